@@ -1,0 +1,44 @@
+# Every tool and library that the project builds with. `./dev` installs it into .dev/env.
+name: libmonitor
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  # Tools
+  - gxx=14
+  - sysroot_linux-64=2.28
+  - cmake=4
+  - ninja=1
+  - patchelf=0.17
+  - cuda-version=13.0
+  - cuda-nvcc=13.0
+  - cuda-cudart-static=13.0
+  - cuda-cccl=13.0
+  # Core
+  - libboost-headers=1.91
+  - yaml-cpp=0.8
+  - libhwy=1.4
+  - libsqlite=3.54=h0737f62_*  # the other build links 37 MiB of ICU
+  - sqlitecpp=3.3
+  - zstd=1.5
+  - spdlog=1.17
+  - cli11=2
+  - nlohmann_json=3.12
+  - cpp-httplib=0.43
+  # Dashboard
+  - imgui=1.92.3
+  - implot=0.17
+  - glfw=3
+  - libgl-devel=1
+  - libpng=1.6
+  - font-ttf-source-code-pro=2
+  # Python
+  - python=3.12
+  - numpy=2
+  - pytorch-cpu=2
+  # Tests and checks
+  - catch2=3
+  - clang-format=21
+  - clang-tools=21
+  - ruff
+  - mypy

@@ -1,0 +1,50 @@
+// The fixed bins: a value's bin is the top twelve bits of its float32 form (sign, exponent and three
+// mantissa bits), so there are eight bins an octave and histograms add with no second pass.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "kernels/core/dtype.hpp"
+
+namespace monitor::kernels {
+
+inline constexpr int kBinBits = 12;
+inline constexpr std::uint32_t kBins = 1U << kBinBits;
+inline constexpr std::uint32_t kNegativeBin = kBins / 2;    // the sign bit
+inline constexpr std::uint32_t kFirstNonFiniteBin = 0x7F8;  // without the sign
+
+MONITOR_HD constexpr std::uint32_t bin_of(std::uint32_t float32_bits) {
+  return float32_bits >> (32 - kBinBits);
+}
+
+// The smallest normal number of every dtype is a bin edge, so a histogram counts the subnormals.
+MONITOR_HD constexpr bool is_subnormal_bin(std::uint32_t bin, DType dtype) {
+  return bin % kNegativeBin < bin_of(__builtin_bit_cast(std::uint32_t, smallest_normal(dtype)));
+}
+
+// One occupied bin. A histogram is a list of these in rising order of bin().
+struct BinCount {
+  std::uint64_t packed = 0;
+
+  MONITOR_HD static constexpr BinCount of(std::uint32_t bin, std::uint64_t count) {
+    return {count << kBinBits | bin};
+  }
+  [[nodiscard]] constexpr std::uint32_t bin() const { return packed % kBins; }
+  [[nodiscard]] constexpr std::uint64_t count() const { return packed >> kBinBits; }
+
+  bool operator==(const BinCount&) const = default;
+};
+
+// Rising edges, one more than the counts, or both empty. A bin includes its edge nearer to zero.
+struct Histogram {
+  std::vector<double> edges;
+  std::vector<std::uint64_t> counts;
+};
+
+// Every fixed bin of each sign from the first occupied to the last, and one empty bin across zero between
+// the signs. Edges are divided by `scale`.
+Histogram expand(std::span<const BinCount> bins, double scale = 1);
+
+}  // namespace monitor::kernels

@@ -1,0 +1,69 @@
+// A borrowed tensor, on the host or a device.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "kernels/core/dtype.hpp"
+
+namespace monitor::kernels {
+
+inline constexpr int kMaxRank = 8;
+inline constexpr std::int64_t kMaxElements = std::int64_t{1} << 40;
+
+// Where the elements lie, relative to the first. Strides count elements and may be zero or negative.
+struct Layout {
+  std::int64_t rank = 0;
+  std::array<std::int64_t, kMaxRank> shape{};
+  std::array<std::int64_t, kMaxRank> strides{};
+
+  static Layout row_major(std::span<const std::int64_t> shape);
+
+  [[nodiscard]] MONITOR_HD std::uint64_t count() const {
+    std::uint64_t product = 1;
+    for (int axis = 0; axis < rank; ++axis) product *= shape[axis];
+    return product;
+  }
+
+  // The offset, in elements, of the element with this row-major index.
+  [[nodiscard]] MONITOR_HD std::int64_t offset_of(std::uint64_t index) const {
+    std::int64_t offset = 0;
+    for (auto axis = rank - 1; axis > 0; --axis) {
+      const std::uint64_t outer = index / shape[axis];
+      offset += static_cast<std::int64_t>(index - outer * shape[axis]) * strides[axis];
+      index = outer;
+    }
+    return offset + static_cast<std::int64_t>(index) * strides[0];
+  }
+
+  // The same elements in the same order, on as few axes as possible (at least one).
+  [[nodiscard]] Layout merged() const;
+  [[nodiscard]] bool is_contiguous() const;
+
+  bool operator==(const Layout&) const = default;
+};
+
+struct TensorView {
+  const void* data = nullptr;  // aligned to the element size
+  DType dtype = DType::float32;
+  Layout layout;
+
+  bool operator==(const TensorView&) const = default;
+};
+
+// The bytes that a tensor touches, as [begin, end) relative to its first element.
+struct ByteExtent {
+  std::int64_t begin = 0;
+  std::int64_t end = 0;
+};
+
+// Empty for a layout that is not valid: a rank past kMaxRank, a negative length, more than kMaxElements,
+// or offsets that overflow. The other functions assume a valid one.
+std::optional<ByteExtent> byte_extent(const Layout& layout, DType dtype);
+
+std::vector<std::int64_t> coordinates_of(std::uint64_t index, std::span<const std::int64_t> shape);
+
+}  // namespace monitor::kernels

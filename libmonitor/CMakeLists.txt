@@ -1,0 +1,5 @@
+add_subdirectory(os)
+add_subdirectory(model)
+add_subdirectory(protocol)
+add_subdirectory(client)
+add_subdirectory(query)

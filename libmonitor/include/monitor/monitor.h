@@ -1,0 +1,167 @@
+/* libmonitor: hands each step's tensors to the monitor and gives the trainer a verdict on them.
+ *
+ * Zero is the default of every field. One thread uses a run at a time. No function exits or aborts, and
+ * none fails because of what the daemon does. */
+#ifndef MONITOR_MONITOR_H
+#define MONITOR_MONITOR_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include <monitor/scaler.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define MONITOR_API __attribute__((visibility("default")))
+
+#define MONITOR_MAX_RANK 8
+#define MONITOR_MAX_TENSORS 65536 /* in a step */
+#define MONITOR_MAX_SCALARS 32    /* in a step */
+#define MONITOR_MAX_NAME_BYTES 1023
+
+typedef enum monitor_result {
+  MONITOR_OK = 0,
+  MONITOR_ERROR_ARGUMENT = 1,
+  MONITOR_ERROR_CONFIG = 2,
+  MONITOR_ERROR_CUDA = 3,
+  MONITOR_ERROR_SYSTEM = 4,
+  MONITOR_ERROR_UNSTORED = 5 /* the run is closed, but the daemon has not stored all its steps */
+} monitor_result;
+
+typedef enum monitor_dtype { MONITOR_FLOAT32 = 0, MONITOR_FLOAT16 = 1, MONITOR_BFLOAT16 = 2 } monitor_dtype;
+
+typedef enum monitor_device_type { MONITOR_HOST = 0, MONITOR_CUDA = 1 } monitor_device_type;
+
+/* Only gradients are unscaled and enter the verdict. */
+typedef enum monitor_kind {
+  MONITOR_GRADIENT = 0,
+  MONITOR_WEIGHT = 1,
+  MONITOR_ACTIVATION = 2,
+  MONITOR_OPTIMIZER_STATE = 3
+} monitor_kind;
+
+/* Which process scans. The figures are the same bits either way. */
+typedef enum monitor_placement {
+  MONITOR_PLACEMENT_CONFIGURED = 0, /* scan.placement of the config */
+  MONITOR_PLACEMENT_AUTO = 1,
+  MONITOR_PLACEMENT_DAEMON = 2,
+  MONITOR_PLACEMENT_IN_PROCESS = 3
+} monitor_placement;
+
+typedef struct monitor_run monitor_run;
+
+typedef struct monitor_run_options {
+  size_t size; /* sizeof(monitor_run_options) */
+  const char* name;
+  const char* directory; /* of the history; default: MONITOR_DIR */
+  const char* config;    /* a YAML file; default: MONITOR_CONFIG */
+  int32_t placement;     /* a monitor_placement */
+  /* Set when the trainer never reads a verdict. Its steps then cost nothing under MONITOR_DISABLE, and an
+   * unusable GPU ends the watching with one message instead of an error. */
+  int32_t watch_only;
+  uint32_t close_timeout_ms; /* default: 10,000 */
+  /* Which part of which job this is. Default: a job of its own. */
+  const char* job;
+  int32_t attempt;
+  int32_t rank;
+} monitor_run_options;
+
+typedef struct monitor_device {
+  int32_t type;  /* a monitor_device_type */
+  int32_t index; /* as for cudaSetDevice */
+} monitor_device;
+
+typedef struct monitor_tensor {
+  const char* name;
+  const void* data; /* the first element, anywhere in an allocation; NULL for a missing gradient */
+  monitor_device device;
+  int32_t dtype; /* a monitor_dtype */
+  int32_t kind;  /* a monitor_kind */
+  int32_t rank;
+  const int64_t* shape;
+  const int64_t* strides;      /* in elements; NULL for row-major */
+  const int64_t* global_shape; /* of the tensor that this is a shard of; NULL for a whole one */
+  const int64_t* shard_offset; /* the shard's first coordinates in it */
+} monitor_tensor;
+
+typedef enum monitor_value_type {
+  MONITOR_VALUE_NONE = 0,
+  MONITOR_VALUE_NUMBER = 1,
+  MONITOR_VALUE_FLOAT32_AT = 2 /* read in stream order from the memory of the step's device */
+} monitor_value_type;
+
+typedef struct monitor_value {
+  int32_t type; /* a monitor_value_type */
+  double number;
+  const void* address;
+} monitor_value;
+
+typedef struct monitor_scalar {
+  const char* name;
+  monitor_value value;
+} monitor_scalar;
+
+typedef struct monitor_verdict {
+  int64_t step;
+  uint64_t non_finite_count;
+  double grad_norm; /* unscaled; NaN when an element is not finite or there is no gradient */
+  float found_inf;  /* 1 when the step should be skipped, else 0 */
+  float loss_scale; /* in force at this step; 1 without scaling */
+} monitor_verdict;
+
+/* The tensors of a step share one device, which also holds `scaler`, `verdict` and the values' addresses. */
+typedef struct monitor_step_info {
+  size_t size; /* sizeof(monitor_step_info) */
+  const monitor_tensor* tensors;
+  size_t tensor_count;
+  void* stream;             /* a cudaStream_t */
+  const int64_t* step;      /* the trainer's own number; default: one more than the last, from 0 */
+  monitor_value loss;       /* unscaled */
+  monitor_value loss_scale; /* for a trainer with a scaler of its own */
+  monitor_scaler* scaler;   /* or ours: gives the scale, and monitor_update_scaler() must follow */
+  const monitor_scalar* scalars;
+  size_t scalar_count;
+  monitor_verdict* verdict; /* where to write it, in stream order */
+} monitor_step_info;
+
+/* Opens a run and starts the daemon when none is running. Without a daemon the run still gives verdicts, and
+ * its last steps are stored when one appears. */
+MONITOR_API monitor_result monitor_open(const monitor_run_options* options, monitor_run** run);
+
+/* The id that monitorctl shows. Valid until the run is closed. */
+MONITOR_API const char* monitor_run_id(const monitor_run* run);
+
+/* Scans the tensors as they stand at this point of the stream; work queued on it afterwards may overwrite
+ * them. Does not synchronise. Host tensors are scanned by the time it returns. */
+MONITOR_API monitor_result monitor_step(monitor_run* run, const monitor_step_info* step);
+
+/* Advances the last step's scaler from its verdict, on its stream, and logs the decision. Does not
+ * synchronise. */
+MONITOR_API monitor_result monitor_update_scaler(monitor_run* run);
+
+/* Copies the last step's verdict to the host. Waits until the stream has passed that step. */
+MONITOR_API monitor_result monitor_wait_verdict(monitor_run* run, monitor_verdict* verdict);
+
+/* Call before freeing device memory that a step has named: waits for the queued steps, then has the daemon
+ * unmap the allocation that holds `data`. */
+MONITOR_API monitor_result monitor_release(monitor_run* run, const void* data);
+
+/* Zeroed, page-aligned host memory that the daemon can scan. A forked child shares it. */
+MONITOR_API monitor_result monitor_host_alloc(size_t bytes, void** data);
+MONITOR_API monitor_result monitor_host_free(void* data);
+
+/* Waits until every step is stored, for at most close_timeout_ms, and frees the run whatever the result. */
+MONITOR_API monitor_result monitor_close(monitor_run* run);
+
+/* What went wrong in this thread's last failed call. */
+MONITOR_API const char* monitor_last_error(void);
+
+MONITOR_API const char* monitor_version(void);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

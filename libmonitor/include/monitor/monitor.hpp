@@ -1,0 +1,157 @@
+// The C API with owners and exceptions. <monitor/monitor.h> says what each call does.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <stdexcept>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <monitor/monitor.h>
+
+namespace monitor {
+
+class Error : public std::runtime_error {
+ public:
+  explicit Error(monitor_result result) : std::runtime_error(monitor_last_error()), result_(result) {}
+  [[nodiscard]] monitor_result result() const { return result_; }
+
+ private:
+  monitor_result result_;
+};
+
+inline void check(monitor_result result) {
+  if (result != MONITOR_OK) throw Error(result);
+}
+
+using Scaler = monitor_scaler;
+using Verdict = monitor_verdict;
+
+inline constexpr monitor_device kHost{MONITOR_HOST, 0};
+constexpr monitor_device cuda_device(int index = 0) { return {MONITOR_CUDA, index}; }
+
+struct Tensor {
+  std::string name;
+  const void* data = nullptr;
+  monitor_dtype dtype = MONITOR_FLOAT32;
+  std::vector<std::int64_t> shape;
+  monitor_device device = kHost;
+  std::vector<std::int64_t> strides;  // empty for row-major
+  monitor_kind kind = MONITOR_GRADIENT;
+  std::vector<std::int64_t> global_shape;  // these two are empty for a whole tensor
+  std::vector<std::int64_t> shard_offset;
+};
+
+// Nothing, a number, or a float in the memory of the step's device.
+struct Value : monitor_value {
+  Value() : monitor_value{} {}
+  Value(double value) : monitor_value{MONITOR_VALUE_NUMBER, value, nullptr} {}
+  static Value at(const float* where) {
+    Value value;
+    value.type = MONITOR_VALUE_FLOAT32_AT;
+    value.address = where;
+    return value;
+  }
+};
+
+struct Step {
+  void* stream = nullptr;
+  std::optional<std::int64_t> step;
+  Value loss;
+  Value loss_scale;
+  Scaler* scaler = nullptr;
+  std::vector<std::pair<std::string, Value>> scalars;
+  Verdict* verdict = nullptr;
+};
+
+class Run {
+ public:
+  explicit Run(const std::string& name, monitor_run_options options = {}) {
+    options.size = sizeof(options);
+    options.name = name.c_str();
+    monitor_run* opened = nullptr;
+    check(monitor_open(&options, &opened));
+    run_.reset(opened);
+  }
+
+  [[nodiscard]] std::string id() const { return monitor_run_id(run_.get()); }
+
+  void step(std::span<const Tensor> tensors, const Step& step = {}) {
+    tensors_.clear();
+    for (const Tensor& tensor : tensors) {
+      tensors_.push_back({tensor.name.c_str(), tensor.data, tensor.device, tensor.dtype, tensor.kind,
+                          static_cast<std::int32_t>(tensor.shape.size()), tensor.shape.data(),
+                          per_axis(tensor, tensor.strides), per_axis(tensor, tensor.global_shape),
+                          per_axis(tensor, tensor.shard_offset)});
+    }
+    scalars_.clear();
+    for (const auto& [name, value] : step.scalars) scalars_.push_back({name.c_str(), value});
+    const monitor_step_info info{
+        sizeof(info), tensors_.data(), tensors_.size(), step.stream,     step.step ? &*step.step : nullptr,
+        step.loss,    step.loss_scale, step.scaler,     scalars_.data(), scalars_.size(),
+        step.verdict};
+    check(monitor_step(run_.get(), &info));
+  }
+
+  void update_scaler() { check(monitor_update_scaler(run_.get())); }
+
+  Verdict wait_verdict() {
+    Verdict verdict{};
+    check(monitor_wait_verdict(run_.get(), &verdict));
+    return verdict;
+  }
+
+  void release(const void* data) { check(monitor_release(run_.get(), data)); }
+
+  // The destructor closes too, but cannot report unstored steps.
+  void close() { check(monitor_close(run_.release())); }
+
+ private:
+  struct Close {
+    void operator()(monitor_run* run) const { monitor_close(run); }
+  };
+
+  static const std::int64_t* per_axis(const Tensor& tensor, const std::vector<std::int64_t>& values) {
+    if (values.empty()) return nullptr;
+    if (values.size() != tensor.shape.size()) {
+      throw std::invalid_argument("tensor '" + tensor.name +
+                                  "': strides, global_shape and shard_offset need one value for each axis");
+    }
+    return values.data();
+  }
+
+  std::unique_ptr<monitor_run, Close> run_;
+  std::vector<monitor_tensor> tensors_;
+  std::vector<monitor_scalar> scalars_;
+};
+
+// Zeroed host memory that the daemon can scan.
+template <typename T>
+class HostBuffer {
+ public:
+  explicit HostBuffer(std::size_t count) : count_(count) {
+    void* memory = nullptr;
+    check(monitor_host_alloc(count * sizeof(T), &memory));
+    data_.reset(static_cast<T*>(memory));
+  }
+
+  [[nodiscard]] T* data() const { return data_.get(); }
+  [[nodiscard]] std::size_t size() const { return count_; }
+  [[nodiscard]] T* begin() const { return data(); }
+  [[nodiscard]] T* end() const { return data() + count_; }
+  T& operator[](std::size_t index) const { return data()[index]; }
+
+ private:
+  struct Free {
+    void operator()(T* memory) const { monitor_host_free(memory); }
+  };
+
+  std::unique_ptr<T, Free> data_;
+  std::size_t count_;
+};
+
+}  // namespace monitor

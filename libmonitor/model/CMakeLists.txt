@@ -1,0 +1,2 @@
+add_library(monitor_model INTERFACE)
+target_link_libraries(monitor_model INTERFACE monitor_core)

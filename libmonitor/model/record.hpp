@@ -1,0 +1,51 @@
+// A run and its steps, as the daemon receives, judges and stores them.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "kernels/core/histogram.hpp"
+#include "kernels/core/partial.hpp"
+#include "libmonitor/model/placement.hpp"
+#include "libmonitor/model/schema.hpp"
+
+namespace monitor::model {
+
+// One process's part of a job. With a step number, job, attempt and rank are the key of a record.
+struct RunInfo {
+  std::string id;  // 16 lower-case hexadecimal digits, drawn by the client
+  std::string name;
+  std::string job;
+  std::int32_t attempt = 0;
+  std::int32_t rank = 0;
+  std::string host;
+  std::int64_t pid = 0;
+  std::string command;
+  std::int64_t started_ns = 0;  // since 1970, as all times are
+};
+
+struct TensorResult {
+  kernels::Partial partial;
+  std::optional<std::vector<kernels::BinCount>> bins;  // empty when the histogram was dropped
+};
+
+// Holds the stored values' partials; unscale.hpp turns them into figures.
+struct StepRecord {
+  std::uint64_t sequence = 0;  // counts the run's steps from 1; a jump is a gap
+  std::int64_t step = 0;       // the trainer's number, which may repeat or go back
+  std::int64_t time_ns = 0;
+  Placement placement = Placement::daemon;
+  std::optional<double> loss;  // may be NaN or infinite, like the scalars
+  std::optional<double> scale_before;
+  std::optional<double> scale_after;  // these two are known only when the library's scaler decided
+  std::optional<bool> skipped;
+  kernels::Totals totals;                // of the gradients
+  std::shared_ptr<const Schema> schema;  // never null, but empty when a full ring dropped it
+  std::vector<double> scalars;           // one for each of schema->scalar_names
+  std::vector<TensorResult> tensors;     // one for each of schema->tensors, or none when detail was dropped
+};
+
+}  // namespace monitor::model

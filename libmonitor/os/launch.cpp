@@ -1,0 +1,79 @@
+#include "libmonitor/os/launch.hpp"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <link.h>
+#include <poll.h>
+#include <spawn.h>
+#include <sys/wait.h>
+
+#include <array>
+#include <stdexcept>
+
+#include "libmonitor/os/descriptor.hpp"
+
+namespace monitor::os {
+namespace fs = std::filesystem;
+namespace {
+
+constexpr int kStartTimeoutMs = 5000;
+
+fs::path this_module() {
+  Dl_info info{};
+  link_map* module = nullptr;
+  ::dladdr1(&kStartTimeoutMs, &info, reinterpret_cast<void**>(&module), RTLD_DL_LINKMAP);
+  const bool is_library = module != nullptr && module->l_name[0] != '\0';
+  std::error_code ignored;
+  return fs::canonical(is_library ? module->l_name : "/proc/self/exe", ignored);
+}
+
+// Taken at load time: the loader's name for a library may be relative to the working directory.
+const fs::path kModuleDirectory = this_module().parent_path();
+
+// The starting daemon closes its standard error once it listens, or writes its complaint there.
+std::string read_complaint(const Descriptor& pipe) {
+  std::string text;
+  std::array<char, 1024> buffer{};
+  for (;;) {
+    pollfd readable{pipe.get(), POLLIN, 0};
+    if (::poll(&readable, 1, kStartTimeoutMs) == 0) return "it did not answer in time";
+    const auto got = ::read(pipe.get(), buffer.data(), buffer.size());
+    if (got < 0 && errno == EINTR) continue;
+    if (got <= 0) return text.substr(0, text.find_last_not_of('\n') + 1);
+    text.append(buffer.data(), got);
+  }
+}
+
+}  // namespace
+
+fs::path find_program(const char* name) {
+  for (const fs::path& folder : {kModuleDirectory, kModuleDirectory.parent_path() / "bin"}) {
+    if (::access((folder / name).c_str(), X_OK) == 0) return folder / name;
+  }
+  return name;
+}
+
+void start_daemon(const Paths& paths) {
+  std::array<int, 2> ends{};
+  if (::pipe2(ends.data(), O_CLOEXEC) != 0) throw_errno("cannot start monitord");
+  const Descriptor complaints(ends[0]);
+  Descriptor daemon_end(ends[1]);
+
+  posix_spawn_file_actions_t actions;
+  ::posix_spawn_file_actions_init(&actions);
+  ::posix_spawn_file_actions_adddup2(&actions, daemon_end.get(), STDERR_FILENO);
+  const fs::path program = find_program("monitord");
+  std::array<const char*, 5> arguments{program.c_str(), "--detach", "--dir", paths.history.c_str(), nullptr};
+  pid_t child = 0;
+  errno = ::posix_spawnp(&child, program.c_str(), &actions, nullptr, const_cast<char**>(arguments.data()),
+                         environ);
+  ::posix_spawn_file_actions_destroy(&actions);
+  if (errno != 0) throw_errno("cannot start " + program.string());
+
+  daemon_end = {};
+  const std::string complaint = read_complaint(complaints);
+  ::waitpid(child, nullptr, 0);  // it forks the daemon and exits at once
+  if (!complaint.empty()) throw std::runtime_error("cannot start monitord: " + complaint);
+}
+
+}  // namespace monitor::os

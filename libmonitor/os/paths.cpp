@@ -1,0 +1,55 @@
+#include "libmonitor/os/paths.hpp"
+
+#include <sys/stat.h>
+
+#include <boost/hash2/fnv1a.hpp>
+#include <cstdlib>
+#include <format>
+#include <stdexcept>
+
+#include "libmonitor/os/descriptor.hpp"
+
+namespace monitor::os {
+namespace fs = std::filesystem;
+namespace {
+
+fs::path default_history() {
+  if (const auto chosen = environment("MONITOR_DIR"); !chosen.empty()) return chosen;
+  if (const fs::path state = environment("XDG_STATE_HOME"); state.is_absolute()) return state / "libmonitor";
+  if (const fs::path home = environment("HOME"); !home.empty()) return home / ".local/state/libmonitor";
+  throw std::runtime_error("there is no place for the history: set MONITOR_DIR or HOME");
+}
+
+void make_private_directory(const fs::path& path) {
+  if (::mkdir(path.c_str(), S_IRWXU) != 0 && errno != EEXIST) throw_errno("cannot create " + path.string());
+  struct stat status{};
+  if (::lstat(path.c_str(), &status) != 0) throw_errno("cannot inspect " + path.string());
+  if (!S_ISDIR(status.st_mode) || status.st_uid != ::geteuid() ||
+      (status.st_mode & (S_IRWXG | S_IRWXO)) != 0) {
+    throw std::runtime_error(path.string() + " is not a directory private to this user: remove it");
+  }
+}
+
+}  // namespace
+
+std::string environment(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+Paths Paths::resolve(const fs::path& directory) {
+  fs::path history = fs::weakly_canonical(fs::absolute(directory.empty() ? default_history() : directory));
+  if (!history.has_filename()) history = history.parent_path();
+
+  // Not XDG_RUNTIME_DIR or TMPDIR: a batch job and a login shell disagree on those, and must meet here.
+  boost::hash2::fnv1a_64 hash;
+  hash.update(history.c_str(), history.native().size());
+  return {history, std::format("/tmp/libmonitor-{}/{:016x}", ::geteuid(), hash.result())};
+}
+
+void Paths::prepare_runtime() const {
+  make_private_directory(runtime.parent_path());
+  make_private_directory(runtime);
+}
+
+}  // namespace monitor::os

@@ -1,0 +1,1 @@
+monitor_library(monitor_test_support SOURCES process.cpp sandbox.cpp PUBLIC monitor_os)

@@ -1,0 +1,68 @@
+#include "tests/support/process.hpp"
+
+#include <spawn.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+
+#include <csignal>
+#include <fstream>
+#include <sstream>
+#include <thread>
+
+#include "libmonitor/os/launch.hpp"
+
+namespace monitor::test {
+namespace {
+
+os::Descriptor capture_file() {
+  return os::Descriptor::checked(::memfd_create("output", MFD_CLOEXEC), "memfd");
+}
+
+std::string contents(const os::Descriptor& file) {
+  std::ostringstream text;
+  text << std::ifstream("/proc/self/fd/" + std::to_string(file.get())).rdbuf();
+  return text.str();
+}
+
+}  // namespace
+
+Process::Process(const std::vector<std::string>& command) : out_(capture_file()), err_(capture_file()) {
+  std::vector<char*> arguments;
+  arguments.reserve(command.size() + 1);
+  for (const std::string& word : command) arguments.push_back(const_cast<char*>(word.c_str()));
+  arguments.push_back(nullptr);
+
+  posix_spawn_file_actions_t actions;
+  ::posix_spawn_file_actions_init(&actions);
+  ::posix_spawn_file_actions_adddup2(&actions, out_.get(), STDOUT_FILENO);
+  ::posix_spawn_file_actions_adddup2(&actions, err_.get(), STDERR_FILENO);
+  const auto program = os::find_program(command.at(0).c_str());
+  errno = ::posix_spawnp(&pid_, program.c_str(), &actions, nullptr, arguments.data(), environ);
+  ::posix_spawn_file_actions_destroy(&actions);
+  if (errno != 0) os::throw_errno("cannot start " + command[0]);
+}
+
+Process::~Process() {
+  if (pid_ == 0) return;
+  ::kill(pid_, SIGKILL);
+  ::waitpid(pid_, nullptr, 0);
+}
+
+std::string Process::out_so_far() const { return contents(out_); }
+
+Outcome Process::wait() {
+  int status = 0;
+  ::waitpid(std::exchange(pid_, 0), &status, 0);
+  return {WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status), contents(out_), contents(err_)};
+}
+
+bool eventually(const std::function<bool()>& condition, std::chrono::milliseconds limit) {
+  const auto deadline = std::chrono::steady_clock::now() + limit;
+  while (!condition()) {
+    if (std::chrono::steady_clock::now() > deadline) return false;
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  }
+  return true;
+}
+
+}  // namespace monitor::test
