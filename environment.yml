@@ -38,7 +38,8 @@ dependencies:
   - pytorch-cpu=2
   # Tests and checks
   - catch2=3
-  - clang-format=21
-  - clang-tools=21
-  - ruff
-  - mypy
+  - clang-format=22
+  - clang-tools=22
+  - clang-22  # the headers that clang-tidy needs for CUDA and intrinsics
+  - ruff=0.16
+  - mypy=1

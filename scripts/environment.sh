@@ -1,0 +1,58 @@
+# The part of ./dev that keeps .dev/env in step with environment.yml.
+
+state=$root/.dev
+prefix=$state/env
+
+# py-rattler, from the conda project, can install micromamba. `pip install --target` is allowed even where
+# the system's Python is externally managed, and ensurepip's wheel runs without being installed.
+fetch_micromamba() {
+  echo "dev: no micromamba, mamba or conda on PATH, so getting micromamba"
+  local packages=$state/rattler wheel pip=(python3 -m pip)
+  if ! "${pip[@]}" --version &>/dev/null; then
+    if wheel=$(python3 "$root/scripts/get_micromamba.py" --find-pip 2>/dev/null); then
+      pip=(python3 "$wheel/pip")
+    elif command -v uv >/dev/null; then
+      pip=(uv pip)
+    else
+      fail "getting micromamba needs python3 with pip or ensurepip, or uv. Put one of them, or micromamba" \
+        "itself, on PATH (Debian and Ubuntu: the package python3-pip)"
+    fi
+  fi
+  PIP_USER=0 PIP_REQUIRE_VIRTUALENV=0 PIP_ROOT_USER_ACTION=ignore PIP_DISABLE_PIP_VERSION_CHECK=1 \
+    "${pip[@]}" install --quiet --upgrade --target "$packages" 'py-rattler>=0.9,<1'
+  PYTHONPATH=$packages python3 "$root/scripts/get_micromamba.py" "$state/micromamba"
+  rm -rf "$packages"
+}
+
+install_environment() {
+  if [[ -f $state/prefix && $(<"$state/prefix") != "$prefix" ]]; then
+    echo "dev: the checkout has moved, and the environment and builds hold its old path: starting afresh"
+    rm -rf "$prefix" "$state/installed.yml" "$state/prefix" "$root/build"
+  fi
+  if [[ -d $prefix ]] && cmp -s "$root/environment.yml" "$state/installed.yml"; then return; fi
+  [[ $root != *[[:space:]]* ]] ||
+    fail "conda's compilers do not work under '$root': move the checkout to a path without spaces"
+
+  local tool action=create
+  if ! tool=$(type -P micromamba || type -P mamba || type -P conda); then
+    tool=$state/micromamba/bin/micromamba
+    [[ -x $tool ]] || fetch_micromamba
+  fi
+  # Without installed.yml, whatever is there is left from an installation that was interrupted.
+  if [[ -d $prefix && -f $state/installed.yml ]]; then action=update; else rm -rf "$prefix"; fi
+  echo "dev: installing the packages of environment.yml into $prefix"
+  CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true \
+    "$tool" env "$action" --quiet --prefix "$prefix" --file "$root/environment.yml"
+  printf %s "$prefix" >"$state/prefix"
+  cp "$root/environment.yml" "$state/installed.yml"
+}
+
+# What `conda activate` does, without needing the tool. The packages' scripts select the compilers.
+activate_environment() {
+  [[ ${CONDA_PREFIX:-} != "$prefix" ]] || return 0
+  export CONDA_PREFIX=$prefix PATH=$prefix/bin:$PATH
+  local script
+  set +eu
+  for script in "$prefix"/etc/conda/activate.d/*.sh; do source "$script"; done
+  set -eu
+}
