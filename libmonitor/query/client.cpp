@@ -1,0 +1,142 @@
+#include "libmonitor/query/client.hpp"
+
+#include <httplib.h>
+
+#include <format>
+#include <thread>
+
+#include "libmonitor/os/launch.hpp"
+#include "libmonitor/query/json.hpp"
+#include "libmonitor/query/machine.hpp"
+
+namespace monitor::query {
+namespace {
+
+using std::to_string;
+
+constexpr std::chrono::seconds kAnswerTimeout{30};
+
+template <class Answer>
+Answer parse(const std::string& body) {
+  try {
+    return Json<Answer>::read(body);
+  } catch (const std::exception& error) {
+    throw Refused(std::format("the answer is not that of monitord {} ({}): stop the daemon and try again",
+                              MONITOR_VERSION_TEXT, error.what()));
+  }
+}
+
+}  // namespace
+
+Client::Client(const std::filesystem::path& socket) : socket_(socket) {
+  if (!socket.empty()) return;
+  paths_ = os::Paths::resolve();
+  socket_ = paths_->query_socket();
+}
+
+std::optional<std::string> Client::send(const char* method, const char* route,
+                                        const Parameters& parameters) const {
+  if (paths_) paths_->prepare_runtime();  // or the socket could be another user's
+
+  httplib::ClientImpl http(socket_.string(), 80);
+  http.set_address_family(AF_UNIX);
+  http.set_connection_timeout(kAnswerTimeout);
+  http.set_read_timeout(kAnswerTimeout);
+  httplib::Request request;
+  request.method = method;
+  request.path = httplib::append_query_params(route, {parameters.begin(), parameters.end()});
+  request.set_header("Host", "localhost");
+  httplib::Result result = http.send(request);
+  if (result.error() == httplib::Error::Connection) return std::nullopt;
+  if (!result) {
+    throw Unreachable(std::format("the daemon at {} did not answer: {}", socket_.string(),
+                                  httplib::to_string(result.error())));
+  }
+  if (result->status != httplib::OK_200) throw Refused(parse<Failure>(result->body).error);
+  return std::move(result->body);
+}
+
+template <class Answer>
+Answer Client::ask(const char* route, const Parameters& parameters, const char* method) const {
+  auto body = send(method, route, parameters);
+  if (!body && paths_) {
+    try {
+      os::start_daemon(*paths_);
+    } catch (const std::exception& error) {
+      throw Unreachable(error.what());
+    }
+    body = send(method, route, parameters);
+  }
+  if (!body) throw Unreachable("no daemon listens at " + socket_.string());
+  return parse<Answer>(*body);
+}
+
+Status Client::status() const { return ask<Status>("/v1/status"); }
+
+std::vector<RunRow> Client::runs() const { return ask<std::vector<RunRow>>("/v1/runs"); }
+
+RunRow Client::run(const std::string& run) const { return ask<RunRow>("/v1/run", {{"run", run}}); }
+
+std::vector<StepRow> Client::steps(const std::string& run, const StepsQuery& query) const {
+  return ask<std::vector<StepRow>>("/v1/steps", {{"run", run},
+                                                 {"from", to_string(query.range.from)},
+                                                 {"to", to_string(query.range.to)},
+                                                 {"after", to_string(query.after)},
+                                                 {"limit", to_string(query.limit)}});
+}
+
+Series Client::series(const std::string& run, StepRange range, std::uint64_t buckets) const {
+  return ask<Series>("/v1/series", {{"run", run},
+                                    {"from", to_string(range.from)},
+                                    {"to", to_string(range.to)},
+                                    {"buckets", to_string(buckets)}});
+}
+
+StepTensors Client::tensors(const std::string& run, const TensorsQuery& query) const {
+  Parameters parameters{{"run", run}, {"histograms", query.histograms ? "1" : "0"}};
+  if (query.step) parameters.emplace("step", to_string(*query.step));
+  if (query.name) parameters.emplace("name", *query.name);
+  return ask<StepTensors>("/v1/tensors", parameters);
+}
+
+std::vector<ScaleDecision> Client::scale(const std::string& run, std::uint64_t skip) const {
+  return ask<std::vector<ScaleDecision>>("/v1/scale", {{"run", run}, {"skip", to_string(skip)}});
+}
+
+std::vector<Alert> Client::alerts(const std::string& run, std::uint64_t skip) const {
+  return ask<std::vector<Alert>>("/v1/alerts", {{"run", run}, {"skip", to_string(skip)}});
+}
+
+std::vector<RuleRow> Client::check_config(const std::filesystem::path& file) const {
+  return ask<std::vector<RuleRow>>("/v1/config", {{"file", std::filesystem::absolute(file).string()}});
+}
+
+RunRow Client::remove(const std::string& run) const {
+  return ask<RunRow>("/v1/remove", {{"run", run}}, "POST");
+}
+
+std::optional<Status> Client::stop() const {
+  const auto body = send("POST", "/v1/stop", {});
+  if (!body) return std::nullopt;
+  const auto last = parse<Status>(*body);
+
+  // Behind a forwarded socket the pid means nothing here, and silence is all there is to see.
+  const auto is_alive = [&] {
+    if (last.host == host_name()) return process_birth(last.pid).has_value();
+    try {
+      return send("GET", "/v1/status", {}).has_value();
+    } catch (const Unreachable&) {
+      return false;
+    }
+  };
+  const auto deadline = std::chrono::steady_clock::now() + kAnswerTimeout;
+  while (is_alive()) {
+    if (std::chrono::steady_clock::now() > deadline) {
+      throw Refused(std::format("monitord (pid {}) has not exited: see {}", last.pid, last.log));
+    }
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  }
+  return last;
+}
+
+}  // namespace monitor::query

@@ -1,0 +1,70 @@
+// The readers' way to a daemon.
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <stdexcept>
+
+#include "libmonitor/os/paths.hpp"
+#include "libmonitor/query/rows.hpp"
+
+namespace monitor::query {
+
+// No daemon answers, and none could be started.
+class Unreachable : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+// The daemon answered with an error, such as an unknown run or a bad config.
+class Refused : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+// Every call blocks and makes its own connection, so threads may share a client and it outlives a daemon's
+// restart. A `run` is an id, or a name, meaning the newest run of that name.
+class Client {
+ public:
+  // Without a socket it uses the daemon of os::Paths::resolve(), and every call but stop() starts that daemon
+  // when none is running.
+  explicit Client(const std::filesystem::path& socket = {});
+
+  [[nodiscard]] const std::filesystem::path& socket() const { return socket_; }
+
+  [[nodiscard]] Status status() const;
+  [[nodiscard]] std::vector<RunRow> runs() const;  // oldest first
+  [[nodiscard]] RunRow run(const std::string& run) const;
+  [[nodiscard]] std::vector<StepRow> steps(const std::string& run, const StepsQuery& query = {}) const;
+
+  // At most `buckets` of them, which is from 2 to kMaxBuckets.
+  [[nodiscard]] Series series(const std::string& run, StepRange range, std::uint64_t buckets) const;
+  [[nodiscard]] StepTensors tensors(const std::string& run, const TensorsQuery& query = {}) const;
+
+  // These lists only grow at their end, so a reader can `skip` the rows that it has.
+  [[nodiscard]] std::vector<ScaleDecision> scale(const std::string& run, std::uint64_t skip = 0) const;
+  [[nodiscard]] std::vector<Alert> alerts(const std::string& run, std::uint64_t skip = 0) const;
+
+  // The rules that a run with this config would have. The daemon reads the file.
+  [[nodiscard]] std::vector<RuleRow> check_config(const std::filesystem::path& file) const;
+
+  // Deletes a run that has ended, and returns what it was.
+  [[nodiscard]] RunRow remove(const std::string& run) const;
+
+  // Returns the daemon's last status once it has exited, or nothing when none was running.
+  [[nodiscard]] std::optional<Status> stop() const;
+
+ private:
+  using Parameters = std::multimap<std::string, std::string>;
+
+  // The answer's body, or nothing when no daemon listens.
+  [[nodiscard]] std::optional<std::string> send(const char* method, const char* route,
+                                                const Parameters& parameters) const;
+  template <class Answer>
+  Answer ask(const char* route, const Parameters& parameters = {}, const char* method = "GET") const;
+
+  std::optional<os::Paths> paths_;  // of the daemon that this client may start
+  std::filesystem::path socket_;
+};
+
+}  // namespace monitor::query

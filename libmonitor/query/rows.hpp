@@ -1,0 +1,182 @@
+// What readers ask and what the daemon answers. A field's name is its JSON key. Figures are unscaled.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <limits>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "kernels/core/figures.hpp"
+#include "kernels/core/histogram.hpp"
+#include "libmonitor/model/events.hpp"
+
+namespace monitor::query {
+
+using model::Alert;
+using model::Decision;
+using model::name_of;
+using model::ScaleDecision;
+using model::Severity;
+
+// `damaged` is a history file that cannot be read.
+enum class RunState : std::uint8_t { running, stalled, finished, died, damaged };
+
+constexpr auto names_of(RunState) { return std::array{"running", "stalled", "finished", "died", "damaged"}; }
+
+struct RunRow {
+  std::string id;
+  std::string name;
+  RunState state = RunState::running;
+  std::uint64_t steps = 0;                 // recorded; grows whenever there is something new to read
+  std::uint64_t gap_steps = 0;             // lost
+  std::optional<std::int64_t> first_step;  // the lowest and highest step numbers
+  std::optional<std::int64_t> last_step;
+  std::uint64_t warnings = 0;
+  std::uint64_t criticals = 0;
+  std::string job;
+  std::int32_t attempt = 0;
+  std::int32_t rank = 0;
+  std::string host;
+  std::int64_t pid = 0;
+  std::string command;
+  std::int64_t started_ns = 0;
+  std::int64_t updated_ns = 0;         // when the last step was stored
+  std::optional<std::string> problem;  // why it is damaged
+};
+
+// Step numbers, both ends included.
+struct StepRange {
+  std::int64_t from = std::numeric_limits<std::int64_t>::min();
+  std::int64_t to = std::numeric_limits<std::int64_t>::max();
+};
+
+// Whether a step's per-tensor figures are stored, were thinned by retention, or never reached the daemon.
+enum class Detail : std::uint8_t { whole, thinned, dropped };
+
+constexpr auto names_of(Detail) { return std::array{"whole", "thinned", "dropped"}; }
+
+struct Scalar {
+  std::string name;
+  double value = 0;
+};
+
+struct StepRow {
+  std::int64_t step = 0;
+  std::optional<double> loss;  // may be NaN or infinite
+  std::optional<double> loss_scale;
+  std::optional<double> grad_norm;  // empty when an element is not finite or there is no gradient
+  std::uint64_t non_finite_count = 0;
+  std::optional<bool> skipped;  // known only when the library's scaler decided
+  std::string placement;
+  std::string placement_reason;
+  std::uint64_t gap_before = 0;  // steps lost between the previous row and this one
+  Detail detail = Detail::whole;
+  std::uint64_t sequence = 0;
+  std::int64_t time_ns = 0;
+  std::vector<Scalar> scalars;
+};
+
+inline constexpr std::uint64_t kMaxStepRows = 10'000;
+
+// Steps in the order they were recorded. The next page is `after` the last row's sequence.
+struct StepsQuery {
+  StepRange range;
+  std::uint64_t after = 0;
+  std::uint64_t limit = kMaxStepRows;
+};
+
+// The least and greatest finite value.
+struct Extent {
+  double min = 0;
+  double max = 0;
+};
+
+struct Bucket {
+  std::int64_t first_step = 0;  // the lowest and highest step in it
+  std::int64_t last_step = 0;
+  std::uint64_t steps = 0;  // recorded
+  std::optional<Extent> loss;
+  std::optional<Extent> grad_norm;
+  std::optional<Extent> loss_scale;
+  std::uint64_t non_finite_steps = 0;       // with a non-finite gradient
+  std::uint64_t non_finite_loss_steps = 0;  // with a NaN or infinite loss
+  std::uint64_t skipped_steps = 0;
+  std::uint64_t absent_steps = 0;  // with no gradient at all
+  std::uint64_t gap_steps = 0;     // a gap is counted at the step number just before the next recorded one
+};
+
+inline constexpr std::uint64_t kMaxBuckets = 4096;
+
+// Buckets are `width` steps wide, a power of two, and start at multiples of it, so they keep still while a
+// run grows or a plot pans. The outer two may reach past the range. Empty ones are left out.
+struct Series {
+  std::uint64_t width = 1;
+  std::vector<Bucket> buckets;  // rising
+};
+
+// An absent tensor has no counts, figures or histogram.
+struct TensorRow {
+  std::string name;
+  std::vector<std::int64_t> shape;
+  std::string dtype;
+  std::string kind;
+  bool absent = false;
+  std::int64_t step = 0;
+  std::optional<std::uint64_t> count, nan_count, pos_inf_count, neg_inf_count, zero_count, subnormal_count;
+  kernels::Figures figures;                     // in JSON its fields are the row's own
+  std::optional<kernels::Histogram> histogram;  // empty when not asked for, or dropped
+  std::vector<std::int64_t> global_shape;       // these two are empty for a whole tensor
+  std::vector<std::int64_t> shard_offset;
+};
+
+struct TensorsQuery {
+  std::optional<std::int64_t> step;  // default: the latest with detail
+  std::optional<std::string> name;   // only this tensor
+  bool histograms = true;
+};
+
+struct StepTensors {
+  std::optional<std::int64_t> step;  // empty when no such step is recorded
+  Detail detail = Detail::whole;
+  std::optional<std::int64_t> nearest_whole_step;  // set when this step has no detail and another has
+  std::optional<double> loss_scale;
+  std::vector<TensorRow> tensors;
+};
+
+struct WorkerRow {
+  std::int64_t pid = 0;
+  std::string device;
+};
+
+// A connected run. Its placement is that of its last step, and empty before the first.
+struct ConnectionRow {
+  std::string id;
+  std::string name;
+  std::optional<std::string> placement;
+  std::optional<std::string> reason;
+};
+
+struct Status {
+  std::int64_t pid = 0;
+  std::string host;
+  std::string version;
+  std::string history;
+  std::string log;
+  std::vector<WorkerRow> workers;
+  std::vector<ConnectionRow> runs;
+};
+
+struct RuleRow {
+  std::string name;
+  std::optional<std::string> tensors;
+  std::string metric;
+  std::optional<double> above;
+  std::optional<double> below;
+  std::uint64_t for_steps = 1;
+  Severity severity = Severity::warning;
+  std::string advice;
+};
+
+}  // namespace monitor::query
