@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <span>
 
@@ -9,17 +10,21 @@
 
 namespace monitor::kernels::cpu {
 
+// Results may differ in their last bits from one instruction set to another.
+enum class InstructionSet : std::uint8_t { baseline, avx2, avx512 };
+
 // Owns the threads and scratch memory of repeated scans. One thread uses it at a time.
 class Scanner {
  public:
   // With 0, as many threads as the process may run on, up to 16. They start when a scan first needs them.
-  explicit Scanner(int threads = 0);
+  // It uses the best instruction set of this CPU, up to `widest`.
+  explicit Scanner(int threads = 0, InstructionSet widest = InstructionSet::avx512);
   ~Scanner();
   Scanner(const Scanner&) = delete;
   Scanner& operator=(const Scanner&) = delete;
 
-  // Fills `output`, which holds at least bins_offset(inputs.size()) bytes. The figures do not depend on the
-  // number of threads.
+  // Fills `output`, which holds at least bins_offset(inputs.size()) bytes. The bits do not depend on the
+  // number of threads, the tensors' addresses and strides, or the caller's floating-point mode.
   void scan(std::span<const ScanInput> inputs, std::span<std::byte> output);
 
  private:

@@ -1,0 +1,43 @@
+#include "kernels/cpu/tally.hpp"
+
+#include <numeric>
+#include <utility>
+
+namespace monitor::kernels::cpu {
+
+void Tally::add_each(std::span<const std::uint16_t> bins) {
+  std::size_t i = 0;
+  for (; i + 8 <= bins.size(); i += 8) {
+    for (std::size_t k = 0; k < 8; ++k) ++counters_[bins[i + k]][k % kWays];
+  }
+  total_ += i;
+  for (; i < bins.size(); ++i) add(bins[i], 1);
+}
+
+std::uint32_t Tally::take(std::uint32_t bin) {
+  const std::uint32_t count = std::accumulate(counters_[bin].begin(), counters_[bin].end(), 0U);
+  counters_[bin] = {};
+  return count;
+}
+
+void Tally::drain(std::uint32_t top_bin, std::vector<BinCount>& out) {
+  // Each sign fills its half of found_ from the end. An empty bin is overwritten by the next, which
+  // spares a branch that no predictor could learn.
+  std::array<std::size_t, 2> first{kNegativeBin, kBins};
+  for (auto magnitude = top_bin + 1; total_ > 0 && magnitude-- > 0;) {
+    for (std::uint32_t sign = 0; sign < 2; ++sign) {
+      const std::uint32_t bin = sign * kNegativeBin + magnitude;
+      const std::uint32_t count = take(bin);
+      found_[first[sign] - 1] = BinCount::of(bin, count);
+      first[sign] -= count > 0 ? 1 : 0;
+      total_ -= count;
+    }
+  }
+  // Values lie above top_bin only if the trainer wrote during the scan, as it does once it has given up on a
+  // late daemon. That result is discarded, and must not leak into the next.
+  if (std::exchange(total_, 0) > 0) counters_ = {};
+  out.insert(out.end(), found_.data() + first[0], found_.data() + kNegativeBin);
+  out.insert(out.end(), found_.data() + first[1], found_.data() + kBins);
+}
+
+}  // namespace monitor::kernels::cpu
