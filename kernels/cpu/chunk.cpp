@@ -67,7 +67,7 @@ void ChunkScanner::add(const Block& block, Partial& partial) {
   if (std::isfinite(block.values[0])) {
     const BlockSums sums = simd_.sum(block.values, block.padded, bins_.data());
     if (std::isfinite(sums.l1_norm)) {
-      add_finite(block, block.values, sums, block.count, partial);
+      add_finite(block, sums, block.count, partial);
       return;
     }
   }
@@ -90,12 +90,11 @@ void ChunkScanner::add_damaged(const Block& block, Partial& partial) {
 
   const std::size_t finite_count = block.count - found.nan - found.pos_inf - found.neg_inf;
   if (finite_count == 0) return;
-  add_finite(block, clean_.data(), simd_.sum(clean_.data(), block.padded, bins_.data()), finite_count,
-             partial);
+  add_finite(block, simd_.sum(clean_.data(), block.padded, bins_.data()), finite_count, partial);
 }
 
-void ChunkScanner::add_finite(const Block& block, const float* clean, const BlockSums& sums,
-                              std::size_t finite_count, Partial& partial) {
+void ChunkScanner::add_finite(const Block& block, const BlockSums& sums, std::size_t finite_count,
+                              Partial& partial) {
   // The element itself is kept, since -0 and +0 tie.
   const auto locate = [&](float wanted, double& value, std::uint64_t& index) {
     const std::size_t at = simd_.find(block.values, block.padded, wanted);
@@ -112,18 +111,19 @@ void ChunkScanner::add_finite(const Block& block, const float* clean, const Bloc
   partial.moments = merge(partial.moments, powers.central());
   partial.l1_norm += sums.l1_norm - static_cast<double>(fillers) * std::abs(filler);
   partial.zero_count += sums.zero_count - (filler == 0 ? fillers : 0);
-  count_bins(clean, block.padded, sums);
+  count_bins(block.padded, sums);
   if (filler != 0) tally_.remove(bin_of_value(filler), fillers);
 }
 
-void ChunkScanner::count_bins(const float* values, std::size_t count, const BlockSums& sums) {
+void ChunkScanner::count_bins(std::size_t count, const BlockSums& sums) {
   if (sums.zero_count == count) return;
-  if (sums.zero_count > 0) {
-    tally_.add_each({bins_.data(), simd_.drop_zeros(values, count, bins_.data())});
-  } else if (bin_of_value(sums.min) == bin_of_value(sums.max)) {
+  if (sums.zero_count > count / 4 * 3) {
+    tally_.add_each({bins_.data(), simd_.drop_zeros(bins_.data(), count)});
+  } else if (sums.zero_count == 0 && bin_of_value(sums.min) == bin_of_value(sums.max)) {
     tally_.add(bins_[0], count);
   } else {
     tally_.add_each({bins_.data(), count});
+    tally_.remove(kZeroBin, sums.zero_count);
   }
 }
 

@@ -31,9 +31,8 @@ class ChunkScanner {
   Block load(const TensorView& view, std::uint64_t first_index, std::size_t count);
   void add(const Block& block, Partial& partial);
   void add_damaged(const Block& block, Partial& partial);
-  void add_finite(const Block& block, const float* clean, const BlockSums& sums, std::size_t finite_count,
-                  Partial& partial);
-  void count_bins(const float* values, std::size_t count, const BlockSums& sums);
+  void add_finite(const Block& block, const BlockSums& sums, std::size_t finite_count, Partial& partial);
+  void count_bins(std::size_t count, const BlockSums& sums);
 
   const Simd& simd_;
   Tally tally_;

@@ -77,8 +77,10 @@ BlockSums sum(const float* values, std::size_t count, std::uint16_t* bins) {
     const Floats x = hn::LoadU(kFloats, values + i);
     min = hn::Min(min, x);
     max = hn::Max(max, x);
-    zeros.add(x == hn::Zero(kFloats));
-    const auto bin = hn::ShiftRight<32 - kBinBits>(hn::BitCast(kWords, x));
+    const auto is_zero = x == hn::Zero(kFloats);
+    zeros.add(is_zero);
+    const auto bin =
+        hn::ShiftRight<32 - kBinBits>(hn::BitCast(kWords, x | hn::VecFromMask(kFloats, is_zero)));
     hn::StoreU(hn::DemoteTo(shorts, hn::BitCast(integers, bin)), shorts, bins + i);
 
     // The two halves are added first, so that each sum waits for one addition a turn.
@@ -102,12 +104,14 @@ BlockSums sum(const float* values, std::size_t count, std::uint16_t* bins) {
           .zero_count = zeros.total()};
 }
 
-std::size_t drop_zeros(const float* values, std::size_t count, std::uint16_t* bins) {
+std::size_t drop_zeros(std::uint16_t* bins, std::size_t count) {
+  const hn::CappedTag<std::uint16_t, kGroupElements> shorts;
   std::size_t kept = 0;
   for (std::size_t start = 0; start < count; start += 64) {
     std::uint64_t non_zero = 0;
-    for (std::size_t i = 0; i < 64 && start + i < count; i += kLanes) {
-      non_zero |= hn::BitsFromMask(kFloats, hn::LoadU(kFloats, values + start + i) != hn::Zero(kFloats)) << i;
+    for (std::size_t i = 0; i < 64 && start + i < count; i += hn::Lanes(shorts)) {
+      non_zero |= hn::BitsFromMask(shorts, hn::LoadU(shorts, bins + start + i) != hn::Set(shorts, kZeroBin))
+                  << i;
     }
     for (; non_zero != 0; non_zero &= non_zero - 1) bins[kept++] = bins[start + std::countr_zero(non_zero)];
   }

@@ -12,6 +12,9 @@ namespace monitor::kernels::cpu {
 inline constexpr std::size_t kBlockElements = 2048;
 inline constexpr std::size_t kGroupElements = 16;  // a whole number of vectors in every instruction set
 
+// Where sum() puts zeros: a bin of NaNs, so no finite value is in it.
+inline constexpr std::uint16_t kZeroBin = kBins - 1;
+
 // In float64, where the fourth power of any float32 neither overflows nor underflows.
 struct BlockSums {
   PowerSums powers;
@@ -32,8 +35,8 @@ struct Simd {
   void (*widen)(const void* values, DType dtype, std::size_t count, float* out);
   // Sums about the first value, and writes each value's bin.
   BlockSums (*sum)(const float* values, std::size_t count, std::uint16_t* bins);
-  // Moves the bins of the non-zero values to the front, and says how many they are.
-  std::size_t (*drop_zeros)(const float* values, std::size_t count, std::uint16_t* bins);
+  // Moves the bins other than kZeroBin to the front, and says how many they are.
+  std::size_t (*drop_zeros)(std::uint16_t* bins, std::size_t count);
   NonFiniteCounts (*replace_non_finite)(const float* values, std::size_t count, float filler, float* out);
   std::size_t (*find)(const float* values, std::size_t count, float wanted);
   std::size_t (*find_finite)(const float* values, std::size_t count);
