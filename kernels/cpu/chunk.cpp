@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <utility>
 
 namespace monitor::kernels::cpu {
 namespace {
@@ -44,6 +45,8 @@ Partial ChunkScanner::scan(const TensorView& view, std::uint64_t begin, std::uin
     add(load(merged, index, std::min<std::uint64_t>(kBlockElements, end - index)), partial);
   }
 
+  count_backlog();
+  partial.zero_count = tally_.take(kZeroBin);
   const std::size_t first_bin = bins.size();
   tally_.drain(bin_of_value(std::max(std::abs(partial.min), std::abs(partial.max))), bins);
   for (const BinCount entry : std::span(bins).subspan(first_bin)) {
@@ -65,7 +68,7 @@ ChunkScanner::Block ChunkScanner::load(const TensorView& view, std::uint64_t fir
 
 void ChunkScanner::add(const Block& block, Partial& partial) {
   if (std::isfinite(block.values[0])) {
-    const BlockSums sums = simd_.sum(block.values, block.padded, bins_.data());
+    const BlockSums sums = sum(block.values, block.padded);
     if (std::isfinite(sums.l1_norm)) {
       add_finite(block, sums, block.count, partial);
       return;
@@ -90,7 +93,7 @@ void ChunkScanner::add_damaged(const Block& block, Partial& partial) {
 
   const std::size_t finite_count = block.count - found.nan - found.pos_inf - found.neg_inf;
   if (finite_count == 0) return;
-  add_finite(block, simd_.sum(clean_.data(), block.padded, bins_.data()), finite_count, partial);
+  add_finite(block, sum(clean_.data(), block.padded), finite_count, partial);
 }
 
 void ChunkScanner::add_finite(const Block& block, const BlockSums& sums, std::size_t finite_count,
@@ -110,21 +113,19 @@ void ChunkScanner::add_finite(const Block& block, const BlockSums& sums, std::si
   powers.count = static_cast<double>(finite_count);
   partial.moments = merge(partial.moments, powers.central());
   partial.l1_norm += sums.l1_norm - static_cast<double>(fillers) * std::abs(filler);
-  partial.zero_count += sums.zero_count - (filler == 0 ? fillers : 0);
-  count_bins(block.padded, sums);
-  if (filler != 0) tally_.remove(bin_of_value(filler), fillers);
+  if (sums.min == sums.max) {
+    tally_.add(bins_[0], block.padded);
+  } else {
+    backlog_ = block.padded;
+  }
+  tally_.remove(filler == 0 ? kZeroBin : bin_of_value(filler), fillers);
 }
 
-void ChunkScanner::count_bins(std::size_t count, const BlockSums& sums) {
-  if (sums.zero_count == count) return;
-  if (sums.zero_count > count / 4 * 3) {
-    tally_.add_each({bins_.data(), simd_.drop_zeros(bins_.data(), count)});
-  } else if (sums.zero_count == 0 && bin_of_value(sums.min) == bin_of_value(sums.max)) {
-    tally_.add(bins_[0], count);
-  } else {
-    tally_.add_each({bins_.data(), count});
-    tally_.remove(kZeroBin, sums.zero_count);
-  }
+BlockSums ChunkScanner::sum(const float* values, std::size_t count) {
+  if (backlog_ != count) count_backlog();
+  return simd_.sum(values, count, bins_.data(), std::exchange(backlog_, 0) > 0 ? &tally_ : nullptr);
 }
+
+void ChunkScanner::count_backlog() { tally_.add_each({bins_.data(), std::exchange(backlog_, 0)}); }
 
 }  // namespace monitor::kernels::cpu

@@ -32,7 +32,8 @@ class ChunkScanner {
   void add(const Block& block, Partial& partial);
   void add_damaged(const Block& block, Partial& partial);
   void add_finite(const Block& block, const BlockSums& sums, std::size_t finite_count, Partial& partial);
-  void count_bins(std::size_t count, const BlockSums& sums);
+  BlockSums sum(const float* values, std::size_t count);
+  void count_backlog();
 
   const Simd& simd_;
   Tally tally_;
@@ -40,6 +41,7 @@ class ChunkScanner {
   alignas(64) std::array<float, kBlockElements> wide_{};
   alignas(64) std::array<float, kBlockElements> clean_{};
   alignas(64) std::array<std::uint16_t, kBlockElements> bins_{};
+  std::size_t backlog_ = 0;  // how many of bins_ the tally has yet to take, which the next sum() sees to
 };
 
 }  // namespace monitor::kernels::cpu

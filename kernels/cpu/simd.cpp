@@ -2,7 +2,6 @@
 // live in libhwy, so neither is used.
 #include "kernels/cpu/simd.hpp"
 
-#include <bit>
 #include <limits>
 
 #ifndef HWY_TARGET_INCLUDE
@@ -59,7 +58,7 @@ void widen(const void* values, DType dtype, std::size_t count, float* out) {
   }
 }
 
-BlockSums sum(const float* values, std::size_t count, std::uint16_t* bins) {
+BlockSums sum(const float* values, std::size_t count, std::uint16_t* bins, Tally* tally) {
   const hn::Half<decltype(kFloats)> half;
   const hn::Rebind<std::uint16_t, decltype(kFloats)> shorts;
   const hn::RebindToSigned<decltype(kFloats)> integers;
@@ -72,13 +71,12 @@ BlockSums sum(const float* values, std::size_t count, std::uint16_t* bins) {
   Doubles s2 = l1;
   Doubles s3 = l1;
   Doubles s4 = l1;
-  Counter zeros;
   for (std::size_t i = 0; i < count; i += kLanes) {
     const Floats x = hn::LoadU(kFloats, values + i);
+    if (tally != nullptr) tally->add_each({bins + i, kLanes});
     min = hn::Min(min, x);
     max = hn::Max(max, x);
-    const auto is_zero = x == hn::Zero(kFloats);
-    zeros.add(is_zero);
+    const auto is_zero = x == hn::Zero(kFloats);  // all ones, which gives kZeroBin
     const auto bin =
         hn::ShiftRight<32 - kBinBits>(hn::BitCast(kWords, x | hn::VecFromMask(kFloats, is_zero)));
     hn::StoreU(hn::DemoteTo(shorts, hn::BitCast(integers, bin)), shorts, bins + i);
@@ -100,22 +98,7 @@ BlockSums sum(const float* values, std::size_t count, std::uint16_t* bins) {
                      hn::ReduceSum(kDoubles, s2), hn::ReduceSum(kDoubles, s3), hn::ReduceSum(kDoubles, s4)},
           .l1_norm = hn::ReduceSum(kDoubles, l1),
           .min = hn::ReduceMin(kFloats, min),
-          .max = hn::ReduceMax(kFloats, max),
-          .zero_count = zeros.total()};
-}
-
-std::size_t drop_zeros(std::uint16_t* bins, std::size_t count) {
-  const hn::CappedTag<std::uint16_t, kGroupElements> shorts;
-  std::size_t kept = 0;
-  for (std::size_t start = 0; start < count; start += 64) {
-    std::uint64_t non_zero = 0;
-    for (std::size_t i = 0; i < 64 && start + i < count; i += hn::Lanes(shorts)) {
-      non_zero |= hn::BitsFromMask(shorts, hn::LoadU(shorts, bins + start + i) != hn::Set(shorts, kZeroBin))
-                  << i;
-    }
-    for (; non_zero != 0; non_zero &= non_zero - 1) bins[kept++] = bins[start + std::countr_zero(non_zero)];
-  }
-  return kept;
+          .max = hn::ReduceMax(kFloats, max)};
 }
 
 NonFiniteCounts replace_non_finite(const float* values, std::size_t count, float filler, float* out) {
@@ -154,7 +137,7 @@ std::size_t find_non_finite(const float* values, std::size_t count) {
   return find_if(values, count, [](Floats x) HWY_ATTR { return hn::Not(hn::IsFinite(x)); });
 }
 
-constexpr Simd kSimd{widen, sum, drop_zeros, replace_non_finite, find, find_finite, find_non_finite};
+constexpr Simd kSimd{widen, sum, replace_non_finite, find, find_finite, find_non_finite};
 
 }  // namespace
 }  // namespace monitor::kernels::cpu::HWY_NAMESPACE

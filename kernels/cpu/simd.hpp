@@ -6,14 +6,12 @@
 
 #include "kernels/core/partial.hpp"
 #include "kernels/cpu/scan.hpp"
+#include "kernels/cpu/tally.hpp"
 
 namespace monitor::kernels::cpu {
 
 inline constexpr std::size_t kBlockElements = 2048;
 inline constexpr std::size_t kGroupElements = 16;  // a whole number of vectors in every instruction set
-
-// Where sum() puts zeros: a bin of NaNs, so no finite value is in it.
-inline constexpr std::uint16_t kZeroBin = kBins - 1;
 
 // In float64, where the fourth power of any float32 neither overflows nor underflows.
 struct BlockSums {
@@ -21,7 +19,6 @@ struct BlockSums {
   double l1_norm = 0;  // not finite exactly when an element is not, and the rest is then meaningless
   float min = 0;
   float max = 0;
-  std::size_t zero_count = 0;
 };
 
 struct NonFiniteCounts {
@@ -33,10 +30,9 @@ struct NonFiniteCounts {
 // Every `count` is a multiple of kGroupElements. A search that finds nothing gives `count`.
 struct Simd {
   void (*widen)(const void* values, DType dtype, std::size_t count, float* out);
-  // Sums about the first value, and writes each value's bin.
-  BlockSums (*sum)(const float* values, std::size_t count, std::uint16_t* bins);
-  // Moves the bins other than kZeroBin to the front, and says how many they are.
-  std::size_t (*drop_zeros)(std::uint16_t* bins, std::size_t count);
+  // Sums about the first value, and writes each value's bin. A tally, if given, takes the bins that are
+  // overwritten: counting them keeps the integer units busy while the vector units sum.
+  BlockSums (*sum)(const float* values, std::size_t count, std::uint16_t* bins, Tally* tally);
   NonFiniteCounts (*replace_non_finite)(const float* values, std::size_t count, float filler, float* out);
   std::size_t (*find)(const float* values, std::size_t count, float wanted);
   std::size_t (*find_finite)(const float* values, std::size_t count);

@@ -5,18 +5,10 @@
 
 namespace monitor::kernels::cpu {
 
-void Tally::add_each(std::span<const std::uint16_t> bins) {
-  std::size_t i = 0;
-  for (; i + 8 <= bins.size(); i += 8) {
-    for (std::size_t k = 0; k < 8; ++k) ++counters_[bins[i + k]][k % kWays];
-  }
-  total_ += i;
-  for (; i < bins.size(); ++i) add(bins[i], 1);
-}
-
 std::uint32_t Tally::take(std::uint32_t bin) {
   const std::uint32_t count = std::accumulate(counters_[bin].begin(), counters_[bin].end(), 0U);
   counters_[bin] = {};
+  total_ -= count;
   return count;
 }
 
@@ -30,7 +22,6 @@ void Tally::drain(std::uint32_t top_bin, std::vector<BinCount>& out) {
       const std::uint32_t count = take(bin);
       found_[first[sign] - 1] = BinCount::of(bin, count);
       first[sign] -= count > 0 ? 1 : 0;
-      total_ -= count;
     }
   }
   // Values lie above top_bin only if the trainer wrote during the scan, as it does once it has given up on a

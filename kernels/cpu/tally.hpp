@@ -10,15 +10,28 @@
 
 namespace monitor::kernels::cpu {
 
+// Where zeros are counted: a bin of NaNs, so no finite value is in it.
+inline constexpr std::uint32_t kZeroBin = kBins - 1;
+
 // Holds fewer than 2^32 values at a time.
 class Tally {
  public:
-  void add_each(std::span<const std::uint16_t> bins);
+  void add_each(std::span<const std::uint16_t> bins) {
+    const std::size_t whole = bins.size() / kWays * kWays;
+    for (std::size_t i = 0; i < whole; i += kWays) {
+      for (std::size_t way = 0; way < kWays; ++way) ++counters_[bins[i + way]][way];
+    }
+    for (const std::uint16_t bin : bins.subspan(whole)) ++counters_[bin][0];
+    total_ += bins.size();
+  }
   void add(std::uint32_t bin, std::size_t count) {
     counters_[bin][0] += count;
     total_ += count;
   }
   void remove(std::uint32_t bin, std::size_t count) { add(bin, -count); }
+
+  // Empties a bin and gives its count.
+  std::uint32_t take(std::uint32_t bin);
 
   // Appends the occupied bins in rising order and leaves the tally empty. It visits only the magnitudes
   // from `top_bin` down to the last occupied one.
@@ -27,8 +40,6 @@ class Tally {
  private:
   // Neighbouring values often share a bin. They go to separate counters, so none waits for the other.
   static constexpr std::size_t kWays = 4;
-
-  std::uint32_t take(std::uint32_t bin);
 
   alignas(64) std::array<std::array<std::uint32_t, kWays>, kBins> counters_{};  // a bin's add up modulo 2^32
   std::array<BinCount, kBins> found_;
