@@ -2,8 +2,6 @@
 // live in libhwy, so neither is used.
 #include "kernels/cpu/simd.hpp"
 
-#include <limits>
-
 #ifndef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/cpu/simd.cpp"
 #define HWY_IS_DEBUG_BUILD 0
@@ -45,8 +43,12 @@ template <typename Narrow>
 void widen_from(const void* values, std::size_t count, float* out) {
   const hn::Rebind<Narrow, decltype(kFloats)> narrow;
   for (std::size_t i = 0; i < count; i += kLanes) {
-    const auto loaded = hn::LoadU(narrow, static_cast<const Narrow*>(values) + i);
-    hn::StoreU(hn::PromoteTo(kFloats, loaded), kFloats, out + i);
+    Floats x = hn::PromoteTo(kFloats, hn::LoadU(narrow, static_cast<const Narrow*>(values) + i));
+    if constexpr (hwy::IsSame<Narrow, hwy::float16_t>() && HWY_TARGET == HWY_STATIC_TARGET) {
+      // Without F16C, Highway reads float16's infinities and NaNs as numbers from 2^16 on.
+      x = hn::IfThenElse(hn::Abs(x) >= hn::Set(kFloats, 0x1p16F), x | hn::Inf(kFloats), x);
+    }
+    hn::StoreU(x, kFloats, out + i);
   }
 }
 
@@ -102,15 +104,14 @@ BlockSums sum(const float* values, std::size_t count, std::uint16_t* bins, Tally
 }
 
 NonFiniteCounts replace_non_finite(const float* values, std::size_t count, float filler, float* out) {
-  constexpr float kInfinity = std::numeric_limits<float>::infinity();
   Counter nan;
   Counter pos_inf;
   Counter neg_inf;
   for (std::size_t i = 0; i < count; i += kLanes) {
     const Floats x = hn::LoadU(kFloats, values + i);
     nan.add(hn::IsNaN(x));
-    pos_inf.add(x == hn::Set(kFloats, kInfinity));
-    neg_inf.add(x == hn::Set(kFloats, -kInfinity));
+    pos_inf.add(x == hn::Inf(kFloats));
+    neg_inf.add(x == hn::Neg(hn::Inf(kFloats)));
     hn::StoreU(hn::IfThenElse(hn::IsFinite(x), x, hn::Set(kFloats, filler)), kFloats, out + i);
   }
   return {nan.total(), pos_inf.total(), neg_inf.total()};
