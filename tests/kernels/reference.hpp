@@ -1,0 +1,31 @@
+// The right answers, worked out slowly: two passes in long double, with no formula, decoder or index
+// arithmetic of the product.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
+
+#include "kernels/core/tensor_view.hpp"
+
+namespace monitor::test {
+
+struct Reference {
+  std::uint64_t count = 0, nan_count = 0, pos_inf_count = 0, neg_inf_count = 0;
+  std::uint64_t finite_count = 0, zero_count = 0, subnormal_count = 0;
+  std::optional<std::uint64_t> first_non_finite, argmin, argmax, abs_argmax;
+  std::optional<double> min, max, abs_max;
+  long double mean = 0, variance = 0, skewness = 0, kurtosis = 0, l1_norm = 0, sum_of_squares = 0;
+  std::map<std::uint32_t, std::uint64_t> bins;
+};
+
+Reference reference_for(const kernels::TensorView& view);
+
+// Calls `visit` with each element's offset, in row-major order.
+void for_each_offset(const kernels::Layout& layout, const std::function<void(std::int64_t)>& visit);
+
+// The value of a float16 or bfloat16.
+double decode(std::uint16_t bits, kernels::DType dtype);
+
+}  // namespace monitor::test
