@@ -1,14 +1,13 @@
 // Every run of one history folder: those connected to this daemon, and those that any daemon left there.
 #pragma once
 
-#include <chrono>
 #include <condition_variable>
 #include <filesystem>
-#include <functional>
 #include <map>
 #include <mutex>
 
 #include "daemon/ingest/sink.hpp"
+#include "daemon/runs/clock.hpp"
 #include "libmonitor/query/rows.hpp"
 
 namespace monitor::daemon {
@@ -22,10 +21,6 @@ class RunIsLive : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
 };
-
-// Nanoseconds since 1970.
-using Clock = std::function<std::int64_t()>;
-std::int64_t system_time_ns();
 
 // Safe to use from any thread. It must outlive its sinks. A `run` is an id, or the newest run of a name.
 class Runs : public RunSinks {
@@ -50,6 +45,7 @@ class Runs : public RunSinks {
     query::RunRow row;
   };
 
+  void create_folder() const;
   [[nodiscard]] std::filesystem::path path_for(const std::string& id) const;
   std::optional<query::RunRow> describe(const std::string& id);
 

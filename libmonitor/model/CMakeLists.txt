@@ -1,2 +1,1 @@
-add_library(monitor_model INTERFACE)
-target_link_libraries(monitor_model INTERFACE monitor_core)
+monitor_library(monitor_model SOURCES summary.cpp text.cpp PUBLIC monitor_core)

@@ -107,8 +107,8 @@ std::vector<Alert> Client::alerts(const std::string& run, std::uint64_t skip) co
   return ask<std::vector<Alert>>("/v1/alerts", {{"run", run}, {"skip", to_string(skip)}});
 }
 
-std::vector<RuleRow> Client::check_config(const std::filesystem::path& file) const {
-  return ask<std::vector<RuleRow>>("/v1/config", {{"file", std::filesystem::absolute(file).string()}});
+std::vector<Rule> Client::check_config(const std::filesystem::path& file) const {
+  return ask<std::vector<Rule>>("/v1/config", {{"file", std::filesystem::absolute(file).string()}});
 }
 
 RunRow Client::remove(const std::string& run) const {

@@ -46,7 +46,7 @@ class Client {
   [[nodiscard]] std::vector<Alert> alerts(const std::string& run, std::uint64_t skip = 0) const;
 
   // The rules that a run with this config would have. The daemon reads the file.
-  [[nodiscard]] std::vector<RuleRow> check_config(const std::filesystem::path& file) const;
+  [[nodiscard]] std::vector<Rule> check_config(const std::filesystem::path& file) const;
 
   // Deletes a run that has ended, and returns what it was.
   [[nodiscard]] RunRow remove(const std::string& run) const;

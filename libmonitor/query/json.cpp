@@ -124,11 +124,11 @@ template struct Json<StepRow>;
 template struct Json<TensorRow>;
 template struct Json<ScaleDecision>;
 template struct Json<Alert>;
-template struct Json<RuleRow>;
+template struct Json<Rule>;
 template struct Json<std::vector<RunRow>>;
 template struct Json<std::vector<StepRow>>;
 template struct Json<std::vector<ScaleDecision>>;
 template struct Json<std::vector<Alert>>;
-template struct Json<std::vector<RuleRow>>;
+template struct Json<std::vector<Rule>>;
 
 }  // namespace monitor::query

@@ -28,4 +28,7 @@ std::string to_json(const Value& value) {
   return Json<Value>::write(value);
 }
 
+// Whether two names are the same to a reader, who sees only their JSON.
+inline bool reads_alike(const std::string& a, const std::string& b) { return to_json(a) == to_json(b); }
+
 }  // namespace monitor::query

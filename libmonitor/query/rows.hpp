@@ -11,12 +11,16 @@
 #include "kernels/core/figures.hpp"
 #include "kernels/core/histogram.hpp"
 #include "libmonitor/model/events.hpp"
+#include "libmonitor/model/rule.hpp"
+#include "libmonitor/model/summary.hpp"
 
 namespace monitor::query {
 
 using model::Alert;
 using model::Decision;
 using model::name_of;
+using model::Rule;
+using model::Scalar;
 using model::ScaleDecision;
 using model::Severity;
 
@@ -56,11 +60,6 @@ struct StepRange {
 enum class Detail : std::uint8_t { whole, thinned, dropped };
 
 constexpr auto names_of(Detail) { return std::array{"whole", "thinned", "dropped"}; }
-
-struct Scalar {
-  std::string name;
-  double value = 0;
-};
 
 struct StepRow {
   std::int64_t step = 0;
@@ -166,17 +165,6 @@ struct Status {
   std::string log;
   std::vector<WorkerRow> workers;
   std::vector<ConnectionRow> runs;
-};
-
-struct RuleRow {
-  std::string name;
-  std::optional<std::string> tensors;
-  std::string metric;
-  std::optional<double> above;
-  std::optional<double> below;
-  std::uint64_t for_steps = 1;
-  Severity severity = Severity::warning;
-  std::string advice;
 };
 
 }  // namespace monitor::query

@@ -1,0 +1,132 @@
+#include "cli/columns.hpp"
+
+#include <array>
+#include <cmath>
+#include <ctime>
+#include <format>
+
+#include "kernels/core/tensor_view.hpp"
+#include "libmonitor/model/text.hpp"
+
+namespace monitor::cli {
+namespace {
+
+using std::to_string;
+
+constexpr const char* kNothing = "-";
+
+std::string number(std::optional<double> value, int digits = 5) {
+  if (!value) return kNothing;
+  return std::isnan(*value) ? "nan" : std::format("{:.{}g}", *value, digits);
+}
+
+// Enough digits to show 2^32 whole.
+std::string scale(std::optional<double> value) { return number(value, 10); }
+
+std::string whole(std::optional<std::uint64_t> value) { return value ? to_string(*value) : kNothing; }
+
+std::string word(model::Named auto value) { return std::string(model::name_of(value)); }
+
+std::string local_time(std::int64_t time_ns) {
+  const std::time_t seconds = time_ns / 1'000'000'000;
+  std::tm parts{};
+  std::array<char, 32> text{};
+  return {text.data(), std::strftime(text.data(), text.size(), "%F %T", ::localtime_r(&seconds, &parts))};
+}
+
+std::string place(std::optional<std::uint64_t> index, const query::TensorRow& tensor) {
+  return index ? model::bracketed(kernels::coordinates_of(*index, tensor.shape)) : kNothing;
+}
+
+std::string damage(const query::TensorRow& tensor) {
+  if (!tensor.figures.first_non_finite) return "0";
+  const auto infinities = tensor.pos_inf_count.value_or(0) + tensor.neg_inf_count.value_or(0);
+  return std::format("{} nan, {} inf, first at {}", whole(tensor.nan_count), infinities,
+                     place(tensor.figures.first_non_finite, tensor));
+}
+
+}  // namespace
+
+Cells titles_for(const query::RunRow&) {
+  return {"ID", "NAME", "STATE", "STEPS", "LOST", "WARNINGS", "CRITICAL", "STARTED", "HOST"};
+}
+
+void add_to(Table& table, const query::RunRow& run) {
+  if (run.problem) return table.add({run.id, kNothing, word(run.state) + ": " + *run.problem});
+  table.add({run.id, run.name, word(run.state), to_string(run.steps), to_string(run.gap_steps),
+             to_string(run.warnings), to_string(run.criticals), local_time(run.started_ns), run.host});
+}
+
+Cells titles_for(const query::StepRow&) {
+  return {"STEP",    "LOSS",      "LOSS_SCALE", "GRAD_NORM", "NON_FINITE",
+          "SKIPPED", "PLACEMENT", "DETAIL",     "SCALARS"};
+}
+
+void add_to(Table& table, const query::StepRow& step) {
+  if (step.gap_before > 0) table.add({"gap", model::counted(step.gap_before, "step") + " lost"});
+  std::string skipped = kNothing;
+  if (step.skipped) skipped = *step.skipped ? "yes" : "no";
+  std::string scalars;
+  for (const query::Scalar& scalar : step.scalars) scalars += scalar.name + "=" + number(scalar.value) + " ";
+  table.add({to_string(step.step), number(step.loss), scale(step.loss_scale), number(step.grad_norm),
+             to_string(step.non_finite_count), skipped, step.placement, word(step.detail), scalars});
+}
+
+Cells titles_for(const query::TensorRow&) {
+  return {"STEP", "NAME", "SHAPE", "DTYPE", "L2_NORM", "MEAN", "STD", "ABS_MAX", "AT", "ZEROS", "NON_FINITE"};
+}
+
+void add_to(Table& table, const query::TensorRow& tensor) {
+  const kernels::Figures& figures = tensor.figures;
+  Cells cells{to_string(tensor.step), tensor.name, model::bracketed(tensor.shape), tensor.dtype};
+  if (tensor.absent) {
+    cells.emplace_back("absent");
+  } else {
+    cells.insert(cells.end(),
+                 {number(figures.l2_norm), number(figures.mean), number(figures.std), number(figures.abs_max),
+                  place(figures.abs_argmax, tensor), whole(tensor.zero_count), damage(tensor)});
+  }
+  table.add(cells);
+}
+
+Cells titles_for(const query::ScaleDecision&) { return {"STEP", "DECISION", "BEFORE", "AFTER", "REASON"}; }
+
+void add_to(Table& table, const query::ScaleDecision& entry) {
+  table.add({to_string(entry.step), word(entry.decision), scale(entry.scale_before), scale(entry.scale_after),
+             entry.reason});
+}
+
+// The message already names the tensor and the value.
+Cells titles_for(const query::Alert&) { return {"STEP", "SEVERITY", "RULE", "MESSAGE"}; }
+
+void add_to(Table& table, const query::Alert& alert) {
+  table.add({to_string(alert.step), word(alert.severity), alert.rule, alert.message});
+}
+
+Cells titles_for(const query::Rule&) {
+  return {"RULE", "TENSORS", "METRIC", "ABOVE", "BELOW", "FOR_STEPS", "SEVERITY"};
+}
+
+void add_to(Table& table, const query::Rule& rule) {
+  table.add({rule.name, rule.tensors.value_or(kNothing), rule.metric, scale(rule.above), scale(rule.below),
+             to_string(rule.for_steps), word(rule.severity)});
+}
+
+Cells titles_for(const query::Status&) { return {"PART", "STATUS"}; }
+
+void add_to(Table& table, const query::Status& status) {
+  table.add({"daemon", std::format("monitord {}, pid {} on {}", status.version, status.pid, status.host)});
+  table.add({"history", status.history});
+  table.add({"log", status.log});
+  for (const query::WorkerRow& worker : status.workers) {
+    table.add({"worker", std::format("pid {} on {}", worker.pid, worker.device)});
+  }
+  for (const query::ConnectionRow& run : status.runs) {
+    const std::string placement =
+        run.placement ? std::format("placement {} ({})", *run.placement, run.reason.value_or(""))
+                      : "no step yet";
+    table.add({"run", std::format("{} {}: {}", run.id, run.name, placement)});
+  }
+}
+
+}  // namespace monitor::cli

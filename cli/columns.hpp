@@ -1,0 +1,26 @@
+// How each kind of row looks to a person.
+#pragma once
+
+#include "cli/table.hpp"
+#include "libmonitor/query/rows.hpp"
+
+namespace monitor::cli {
+
+// The argument only chooses the overload.
+Cells titles_for(const query::RunRow& row);
+Cells titles_for(const query::StepRow& row);
+Cells titles_for(const query::TensorRow& row);
+Cells titles_for(const query::ScaleDecision& row);
+Cells titles_for(const query::Alert& row);
+Cells titles_for(const query::Rule& row);
+Cells titles_for(const query::Status& row);
+
+void add_to(Table& table, const query::RunRow& run);
+void add_to(Table& table, const query::StepRow& step);
+void add_to(Table& table, const query::TensorRow& tensor);
+void add_to(Table& table, const query::ScaleDecision& entry);
+void add_to(Table& table, const query::Alert& alert);
+void add_to(Table& table, const query::Rule& rule);
+void add_to(Table& table, const query::Status& status);
+
+}  // namespace monitor::cli

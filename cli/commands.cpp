@@ -1,0 +1,146 @@
+#include "cli/commands.hpp"
+
+#include <format>
+#include <iostream>
+
+#include "cli/columns.hpp"
+#include "libmonitor/model/text.hpp"
+#include "libmonitor/query/json.hpp"
+
+namespace monitor::cli {
+namespace {
+
+// Prints rows as they arrive: as one table, or as one JSON array with a row on each line.
+template <class Row>
+class Listing {
+ public:
+  // `when_empty` is what a person reads in place of a table with no rows.
+  Listing(const Options& options, std::string when_empty)
+      : json_(options.json), when_empty_(std::move(when_empty)) {}
+
+  void add(const std::vector<Row>& rows) {
+    for (const Row& row : rows) {
+      if (json_) {
+        std::cout << (is_empty_ ? "[\n" : ",\n") << query::to_json(row);
+      } else {
+        add_to(table_, row);
+      }
+      is_empty_ = false;
+    }
+    if (!json_ && !is_empty_) table_.print();
+  }
+
+  void finish() const {
+    if (json_) {
+      std::cout << (is_empty_ ? "[]\n" : "\n]\n");
+    } else if (is_empty_) {
+      std::cout << model::printable(when_empty_) << '\n';
+    }
+  }
+
+ private:
+  bool json_;
+  std::string when_empty_;
+  bool is_empty_ = true;
+  Table table_{titles_for(Row())};
+};
+
+template <class Row>
+void list(const std::vector<Row>& rows, const Options& options, const std::string& when_empty = "") {
+  Listing<Row> listing(options, when_empty);
+  listing.add(rows);
+  listing.finish();
+}
+
+// For a command that acts: a sentence for people, the rows for programs.
+template <class Row>
+void report(const std::vector<Row>& rows, const Options& options, const std::string& sentence) {
+  list(options.json ? rows : std::vector<Row>(), options, sentence);
+}
+
+std::string why_no_step(const query::RunRow& run, std::int64_t step) {
+  const std::string recorded = run.first_step && run.last_step ? std::format("its steps go from {} to {}",
+                                                                             *run.first_step, *run.last_step)
+                                                               : "it has no steps";
+  return std::format("run {} has no record of step {}: {}{}", run.id, step, recorded,
+                     run.gap_steps > 0 ? std::format(", with {} lost", run.gap_steps) : "");
+}
+
+std::string why_no_detail(const query::StepTensors& answer, std::int64_t step) {
+  std::string text =
+      std::format("the tensors of step {} were {}", step,
+                  answer.detail == query::Detail::thinned ? "thinned to keep the run within history.detail_mb"
+                                                          : "dropped because the daemon was away or behind");
+  if (answer.nearest_whole_step)
+    text += std::format(": the nearest whole step is {}", *answer.nearest_whole_step);
+  return text;
+}
+
+}  // namespace
+
+void show_runs(const query::Client& client, const Options& options) {
+  list(client.runs(), options, "No runs.");
+}
+
+void show_steps(const query::Client& client, const Options& options) {
+  query::StepsQuery page;
+  page.range = {options.from.value_or(page.range.from), options.to.value_or(page.range.to)};
+  if (page.range.from > page.range.to) {
+    throw std::runtime_error(
+        std::format("--from {} is past --to {}: swap them", page.range.from, page.range.to));
+  }
+  const std::string id = client.run(options.run).id;  // a name could pass to a newer run between pages
+  Listing<query::StepRow> listing(options, "No steps.");
+  for (;;) {
+    const auto rows = client.steps(id, page);
+    listing.add(rows);
+    if (rows.size() < page.limit) break;
+    page.after = rows.back().sequence;
+  }
+  listing.finish();
+}
+
+void show_tensors(const query::Client& client, const Options& options) {
+  query::TensorsQuery question = options.tensors;
+  question.histograms = options.json;
+  const query::StepTensors answer = client.tensors(options.run, question);
+  if (!answer.step) {
+    if (question.step) throw std::runtime_error(why_no_step(client.run(options.run), *question.step));
+  } else if (answer.detail != query::Detail::whole) {
+    throw std::runtime_error(why_no_detail(answer, *answer.step));
+  } else if (question.name && answer.tensors.empty()) {
+    throw std::runtime_error(std::format("step {} has no tensor '{}'", *answer.step, *question.name));
+  }
+  list(answer.tensors, options, "No tensors.");
+}
+
+void show_scale(const query::Client& client, const Options& options) {
+  list(client.scale(options.run), options, "No loss-scale decisions.");
+}
+
+void show_alerts(const query::Client& client, const Options& options) {
+  list(client.alerts(options.run), options, "No alerts.");
+}
+
+void show_status(const query::Client& client, const Options& options) {
+  list(std::vector{client.status()}, options);
+}
+
+void check_config(const query::Client& client, const Options& options) {
+  list(client.check_config(options.file), options, "The config is valid, and turns every rule off.");
+}
+
+void remove_run(const query::Client& client, const Options& options) {
+  const query::RunRow run = client.remove(options.run);
+  report(std::vector{run}, options, std::format("Removed run {} {}", run.id, run.name));
+}
+
+void stop_daemon(const query::Client& client, const Options& options) {
+  if (const auto last = client.stop()) {
+    report(std::vector{*last}, options, std::format("Stopped monitord (pid {}).", last->pid));
+  } else {
+    list(std::vector<query::Status>(), options, "No daemon is running.");
+  }
+}
+
+}  // namespace monitor::cli

@@ -1,0 +1,28 @@
+// A run's config: a user's YAML laid over configs/default.yaml. Every failure is a BadConfig.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "libmonitor/model/placement.hpp"
+#include "libmonitor/model/rule.hpp"
+
+namespace monitor::daemon {
+
+inline constexpr std::size_t kMaxConfigBytes = std::size_t{256} << 10;
+
+struct Config {
+  model::PlacementPolicy placement = model::PlacementPolicy::automatic;
+  std::uint64_t detail_bytes = 0;
+  std::vector<model::Rule> rules;
+  std::string text;  // the user's part, as written
+};
+
+// `origin` is what errors call the text.
+Config parse_config(const std::string& text, const std::string& origin);
+
+// An empty path gives the built-in config.
+Config load_config(const std::filesystem::path& file);
+
+}  // namespace monitor::daemon

@@ -1,0 +1,144 @@
+#include "daemon/config/setting.hpp"
+
+#include <algorithm>
+#include <boost/algorithm/string/predicate.hpp>
+#include <cmath>
+#include <format>
+#include <set>
+
+#include "daemon/ingest/sink.hpp"
+
+namespace monitor::daemon {
+namespace {
+
+constexpr std::size_t kMaxTextBytes = 1023;
+constexpr std::size_t kMaxItems = 1000;
+constexpr std::size_t kQuotedBytes = 60;
+constexpr double kMaxInteger = 1e9;
+// Aliases share their node, so only merges can multiply the work or go round in a circle.
+constexpr int kMaxMerges = 32;
+
+std::string quoted(const YAML::Node& node) {
+  if (node.IsNull()) return "empty";
+  if (!node.IsScalar()) return node.IsMap() ? "a mapping" : "a list";
+  const std::string& text = node.Scalar();
+  return std::format("'{}{}'", text.substr(0, kQuotedBytes), text.size() > kQuotedBytes ? "..." : "");
+}
+
+}  // namespace
+
+std::string either(const Words& words) {
+  std::string list;
+  for (std::size_t i = 0; i < words.size(); ++i) {
+    if (i > 0) list += i + 1 == words.size() ? " or " : ", ";
+    list += words[i];
+  }
+  return list;
+}
+
+Setting::Setting(std::string origin, std::string key, const YAML::Mark& mark, const YAML::Node& value)
+    : origin_(std::move(origin)), key_(std::move(key)), mark_(mark), value_(value) {}
+
+Setting Setting::parse(const std::string& text, const std::string& origin) {
+  const auto document = [&](const YAML::Mark& mark, const YAML::Node& node) {
+    return Setting(origin, "the config", mark, node);
+  };
+  try {
+    const std::vector<YAML::Node> documents = YAML::LoadAll(text);
+    for (std::size_t i = 1; i < documents.size(); ++i) {
+      if (documents[i].IsNull()) continue;
+      document(documents[i].Mark(), {})
+          .refuse("a second YAML document begins here: remove the '---' before it");
+    }
+    return documents.empty() ? document({}, {}) : document(documents[0].Mark(), documents[0]);
+  } catch (const YAML::Exception& error) {
+    document(error.mark, {}).refuse("not valid YAML: " + error.msg);
+  }
+}
+
+void Setting::refuse(const std::string& cause) const {
+  throw BadConfig(std::format("{}:{}: {}", origin_, std::max(mark_.line, 0) + 1, cause));
+}
+
+void Setting::refuse_value(const std::string& expected) const {
+  refuse(std::format("{} is {}, but must be {}", key_, quoted(value_), expected));
+}
+
+Setting::Fields Setting::fields(const Words& known) const {
+  Fields fields;
+  int merges_left = kMaxMerges;
+  collect(known, fields, merges_left);
+  return fields;
+}
+
+// As YAML has it, a mapping's own keys win over merged ones, and earlier merges over later.
+void Setting::collect(const Words& known, Fields& fields, int& merges_left) const {
+  if (value_.IsNull()) return;
+  if (!value_.IsMap()) refuse_value("a mapping with the keys " + either(known));
+  std::set<std::string> seen;
+  std::vector<Setting> merged;
+  for (const auto& entry : value_) {
+    const std::string& key = entry.first.Scalar();
+    const Setting field(origin_, key, entry.first.Mark(), entry.second);
+    if (!seen.insert(key).second) field.refuse(std::format("the key '{}' is given twice: remove one", key));
+    if (key == "<<") {
+      merged = entry.second.IsSequence() ? field.items(key) : std::vector{field};
+    } else if (std::ranges::find(known, key) != known.end()) {
+      fields.emplace(key, field);
+    } else {
+      field.refuse(std::format("unknown key {} in {}: use {}", quoted(entry.first), key_, either(known)));
+    }
+  }
+  for (const Setting& base : merged) {
+    if (--merges_left < 0) refuse(std::format("aliases merge more than {} mappings into one", kMaxMerges));
+    base.collect(known, fields, merges_left);
+  }
+}
+
+std::vector<Setting> Setting::items(const std::string& item_name) const {
+  if (!value_.IsNull() && !value_.IsSequence()) refuse_value("a list, each item beginning with '- '");
+  if (value_.size() > kMaxItems) refuse(std::format("{} has more than {} items", key_, kMaxItems));
+  std::vector<Setting> items;
+  for (const YAML::Node& item : value_) items.push_back({origin_, item_name, item.Mark(), item});
+  return items;
+}
+
+std::string Setting::text() const {
+  const std::string& text = value_.Scalar();
+  if (text.empty() || text.size() > kMaxTextBytes || text.find('\0') != std::string::npos) {
+    refuse_value(std::format("text of 1 to {} bytes", kMaxTextBytes));
+  }
+  return text;
+}
+
+double Setting::number() const {
+  double number = 0;
+  if (!YAML::convert<double>::decode(value_, number) || !std::isfinite(number)) {
+    refuse_value("a finite number such as 1000, 0.5 or 1e-4");
+  }
+  return number;
+}
+
+std::uint64_t Setting::positive_integer() const {
+  double number = 0;
+  if (!YAML::convert<double>::decode(value_, number) || number != std::floor(number) || number < 1 ||
+      number > kMaxInteger) {
+    refuse_value(std::format("a whole number from 1 to {:.0f}", kMaxInteger));
+  }
+  return static_cast<std::uint64_t>(number);
+}
+
+bool Setting::flag() const {
+  bool flag = false;
+  if (!YAML::convert<bool>::decode(value_, flag)) refuse_value("true or false");
+  return flag;
+}
+
+std::size_t Setting::choice(const Words& words) const {
+  for (std::size_t i = 0; i < words.size(); ++i) {
+    if (boost::iequals(words[i], value_.Scalar())) return i;
+  }
+  refuse_value(either(words));
+}
+
+}  // namespace monitor::daemon

@@ -1,0 +1,173 @@
+#include "daemon/history/blocks.hpp"
+
+#include <zstd.h>
+
+#include <memory>
+
+#include "daemon/history/bytes.hpp"
+
+namespace monitor::history {
+
+// The layouts. A change to one is a new kFormatVersion.
+
+void fields(auto& io, Is<kernels::Totals> auto& t) {
+  io(t.tensor_count, t.non_finite_count, t.sum_of_squares, t.bad_tensor_count, t.first_bad_tensor,
+     t.first_bad_count, t.first_bad_index);
+}
+
+void fields(auto& io, Is<model::Scalar> auto& s) { io(s.name, s.value); }
+
+void fields(auto& io, Is<model::StepSummary> auto& s) {
+  io(s.sequence, s.gap_before, s.step, s.time_ns, s.placement, s.has_detail, s.loss, s.scale_before,
+     s.scale_after, s.skipped, s.clean_steps, s.totals, s.bad_tensor, s.bad_coordinates, s.scalars);
+}
+
+void fields(auto& io, Is<model::TensorInfo> auto& t) {
+  io(t.name, t.dtype, t.kind, t.absent, t.shape, t.global_shape, t.shard_offset);
+}
+
+void fields(auto& io, Is<kernels::Partial> auto& p) {
+  io(p.count, p.nan_count, p.pos_inf_count, p.neg_inf_count, p.zero_count, p.subnormal_count,
+     p.first_non_finite, p.argmin, p.argmax, p.min, p.max, p.l1_norm);
+  io(p.moments.count, p.moments.mean, p.moments.m2, p.moments.m3, p.moments.m4);
+}
+
+void fields(auto& io, Is<query::Extent> auto& e) { io(e.min, e.max); }
+
+void fields(auto& io, Is<query::Bucket> auto& b) {
+  io(b.first_step, b.last_step, b.steps, b.loss, b.grad_norm, b.loss_scale, b.non_finite_steps,
+     b.non_finite_loss_steps, b.skipped_steps, b.absent_steps, b.gap_steps);
+}
+
+namespace {
+
+using kernels::BinCount;
+
+constexpr int kCompressionLevel = 1;
+constexpr std::uint64_t kMaxBlockBytes = std::uint64_t{4} << 30;  // more than the largest step
+constexpr int kPlanes = 8;
+constexpr int kCountShift = 16;
+
+std::size_t checked(std::size_t result) {
+  if (ZSTD_isError(result) != 0) throw std::runtime_error(ZSTD_getErrorName(result));
+  return result;
+}
+
+std::string decompress(std::string_view block) {
+  const auto size = ZSTD_getFrameContentSize(block.data(), block.size());
+  if (size > kMaxBlockBytes) throw std::runtime_error("a block has no valid header");
+  std::string entries(size, '\0');
+  checked(ZSTD_decompress(entries.data(), entries.size(), block.data(), block.size()));
+  return entries;
+}
+
+// A step's bins are words of count and distance from the bin before, stored as planes: every word's lowest
+// byte, then every word's next. Most planes are then constant, and cost neither time nor space.
+void add_planes(std::string& entries, const std::vector<model::TensorResult>& results, std::size_t words) {
+  std::vector<std::uint64_t> packed;
+  packed.reserve(words);
+  std::uint64_t used_bits = 0;
+  for (const model::TensorResult& result : results) {
+    if (!result.bins) continue;
+    std::uint32_t previous = 0;
+    for (const BinCount entry : *result.bins) {
+      packed.push_back(entry.count() << kCountShift | static_cast<std::uint16_t>(entry.bin() - previous));
+      used_bits |= packed.back();
+      previous = entry.bin();
+    }
+  }
+  const auto planes = static_cast<std::uint8_t>((std::bit_width(used_bits) + 7) / 8);
+  Encoder{entries}(planes);
+  entries.resize(entries.size() + planes * packed.size());
+  char* out = entries.data() + entries.size() - planes * packed.size();
+  for (int plane = 0; plane < planes; ++plane) {
+    for (const std::uint64_t word : packed) *out++ = static_cast<char>(word >> (8 * plane));
+  }
+}
+
+std::uint64_t word_at(std::string_view planes, std::size_t words, std::size_t index) {
+  std::uint64_t word = 0;
+  for (int plane = 0; plane < kPlanes && index < planes.size(); ++plane, index += words) {
+    word |= std::uint64_t{static_cast<unsigned char>(planes[index])} << (8 * plane);
+  }
+  return word;
+}
+
+StepDetail next_detail(Decoder& in) {
+  StepDetail detail;
+  in(detail.tensors);
+  std::vector<std::optional<std::uint16_t>> lengths(detail.tensors.size());
+  std::size_t words = 0;
+  for (auto& length : lengths) {
+    in(detail.results.emplace_back().partial, length);
+    words += length.value_or(0);
+  }
+  const std::string_view planes = in.take(in.next<std::uint8_t>() * words);
+  std::size_t index = 0;
+  for (std::size_t i = 0; i < lengths.size(); ++i) {
+    const auto& length = lengths[i];
+    if (!length) continue;
+    auto& bins = detail.results[i].bins.emplace(*length);
+    std::uint32_t bin = 0;
+    for (BinCount& entry : bins) {
+      const std::uint64_t word = word_at(planes, words, index++);
+      bin = (bin + static_cast<std::uint16_t>(word)) % kernels::kBins;
+      entry = BinCount::of(bin, word >> kCountShift);
+    }
+  }
+  return detail;
+}
+
+}  // namespace
+
+std::string compress(std::string_view entries) {
+  thread_local const std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)> context(ZSTD_createCCtx(),
+                                                                                  ZSTD_freeCCtx);
+  checked(ZSTD_CCtx_setParameter(context.get(), ZSTD_c_compressionLevel, kCompressionLevel));
+  checked(ZSTD_CCtx_setParameter(context.get(), ZSTD_c_checksumFlag, 1));
+  std::string block(ZSTD_compressBound(entries.size()), '\0');
+  block.resize(
+      checked(ZSTD_compress2(context.get(), block.data(), block.size(), entries.data(), entries.size())));
+  return block;
+}
+
+void add_summary(std::string& entries, const model::StepSummary& step) { Encoder{entries}(step); }
+
+void add_detail(std::string& entries, const model::StepRecord& record) {
+  Encoder out(entries);
+  out(record.sequence, record.schema->tensors);
+  std::size_t words = 0;
+  for (const model::TensorResult& result : record.tensors) {
+    std::optional<std::uint16_t> length;
+    if (result.bins) length = static_cast<std::uint16_t>(result.bins->size());
+    out(result.partial, length);
+    words += length.value_or(0);
+  }
+  add_planes(entries, record.tensors, words);
+}
+
+std::vector<model::StepSummary> read_summaries(std::string_view block) {
+  const std::string entries = decompress(block);
+  std::vector<model::StepSummary> steps;
+  for (Decoder in(entries); !in.at_end();) in(steps.emplace_back());
+  return steps;
+}
+
+StepDetail read_detail(std::string_view block, std::uint64_t sequence) {
+  const std::string entries = decompress(block);
+  for (Decoder in(entries);;) {
+    const bool wanted = in.next<std::uint64_t>() == sequence;
+    StepDetail detail = next_detail(in);
+    if (wanted) return detail;
+  }
+}
+
+std::string encode_bucket(const query::Bucket& bucket) {
+  std::string bytes;
+  Encoder{bytes}(bucket);
+  return bytes;
+}
+
+query::Bucket decode_bucket(std::string_view bytes) { return Decoder(bytes).next<query::Bucket>(); }
+
+}  // namespace monitor::history

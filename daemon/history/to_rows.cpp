@@ -1,0 +1,58 @@
+#include "daemon/history/to_rows.hpp"
+
+#include "libmonitor/query/json.hpp"
+
+namespace monitor::history {
+namespace {
+
+void add_figures(query::TensorRow& row, const model::TensorResult& result, double divisor, bool histogram) {
+  const kernels::Partial& partial = result.partial;
+  row.count = partial.count;
+  row.nan_count = partial.nan_count;
+  row.pos_inf_count = partial.pos_inf_count;
+  row.neg_inf_count = partial.neg_inf_count;
+  row.zero_count = partial.zero_count;
+  row.subnormal_count = partial.subnormal_count;
+  row.figures = kernels::figures_of(partial, divisor);
+  if (histogram && result.bins) row.histogram = kernels::expand(*result.bins, divisor);
+}
+
+}  // namespace
+
+query::StepRow row_of(const model::StepSummary& step, query::Detail detail) {
+  return {.step = step.step,
+          .loss = step.loss,
+          .loss_scale = step.scale_before,
+          .grad_norm = grad_norm_of(step),
+          .non_finite_count = step.totals.non_finite_count,
+          .skipped = step.skipped,
+          .placement = std::string(name_of(step.placement)),
+          .placement_reason = std::string(reason_for(step.placement)),
+          .gap_before = step.gap_before,
+          .detail = detail,
+          .sequence = step.sequence,
+          .time_ns = step.time_ns,
+          .scalars = step.scalars};
+}
+
+std::vector<query::TensorRow> rows_of(const StepDetail& detail, const model::StepSummary& step,
+                                      const query::TensorsQuery& query) {
+  std::vector<query::TensorRow> rows;
+  for (std::size_t i = 0; i < detail.tensors.size(); ++i) {
+    const model::TensorInfo& tensor = detail.tensors[i];
+    if (query.name && !query::reads_alike(tensor.name, *query.name)) continue;
+    rows.push_back({.name = tensor.name,
+                    .shape = tensor.shape,
+                    .dtype = std::string(name_of(tensor.dtype)),
+                    .kind = std::string(name_of(tensor.kind)),
+                    .absent = tensor.absent,
+                    .step = step.step,
+                    .global_shape = tensor.global_shape,
+                    .shard_offset = tensor.shard_offset});
+    if (tensor.absent) continue;
+    add_figures(rows.back(), detail.results[i], divisor_for(tensor, step.scale_before), query.histograms);
+  }
+  return rows;
+}
+
+}  // namespace monitor::history

@@ -1,0 +1,13 @@
+// From what is stored (partials of the stored values) to what readers see (unscaled figures).
+#pragma once
+
+#include "daemon/history/blocks.hpp"
+
+namespace monitor::history {
+
+query::StepRow row_of(const model::StepSummary& step, query::Detail detail);
+
+std::vector<query::TensorRow> rows_of(const StepDetail& detail, const model::StepSummary& step,
+                                      const query::TensorsQuery& query);
+
+}  // namespace monitor::history

@@ -1,0 +1,168 @@
+#include "daemon/history/writer.hpp"
+
+#include <fcntl.h>
+
+#include <format>
+
+#include "daemon/history/blocks.hpp"
+#include "daemon/history/database.hpp"
+#include "libmonitor/os/descriptor.hpp"
+
+namespace monitor::history {
+namespace {
+
+// Before compression. Large enough to compress well, small enough to rewrite ten times a second.
+constexpr std::size_t kStepBlockBytes = std::size_t{64} << 10;
+constexpr std::size_t kDetailBlockBytes = std::size_t{256} << 10;
+
+// SQLite would leave the mode to the umask. An existing file is not opened here, since closing any
+// descriptor of it would drop the locks of this process's readers.
+void create_private(const std::filesystem::path& file) {
+  const os::Descriptor created(
+      ::open(file.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR));
+  if (!created && errno != EEXIST) os::throw_errno("cannot create " + file.string());
+}
+
+}  // namespace
+
+Writer::Writer(const std::filesystem::path& file, const Head& head, std::uint64_t detail_bytes) {
+  create_private(file);
+  database_ = std::make_unique<Database>(file);
+  database_->exec("PRAGMA page_size = 8192; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = OFF");
+  SQLite::Transaction transaction(*database_, SQLite::TransactionBehavior::IMMEDIATE);
+  const auto stored = database_->read_head();
+  if (!stored) database_->create(head);
+  head_ = stored.value_or(head);
+  head_.run.state = query::RunState::running;
+  head_.heartbeat_ns = head.heartbeat_ns;
+  database_->update_head(head_);
+  retention_ = Retention(*database_, detail_bytes);
+  transaction.commit();
+}
+
+Writer::~Writer() = default;
+
+void Writer::BlockQueue::note_entry(std::uint64_t sequence, std::int64_t min_step, std::int64_t max_step,
+                                    std::size_t full_bytes) {
+  const bool is_first = open.first_sequence == 0;
+  if (is_first) open.first_sequence = sequence;
+  open.last_sequence = sequence;
+  open.min_step = is_first ? min_step : std::min(open.min_step, min_step);
+  open.max_step = is_first ? max_step : std::max(open.max_step, max_step);
+  if (open.bytes.size() < full_bytes) return;
+  full.push_back(open.compressed());
+  open.first_sequence = 0;
+  open.bytes.clear();
+}
+
+Writer::Block Writer::Block::compressed() const {
+  return {first_sequence, last_sequence, min_step, max_step, compress(bytes)};
+}
+
+void Writer::add(const model::StepRecord& record, const model::StepSummary& step) {
+  add_summary(steps_.open.bytes, step);
+  steps_.note_entry(step.sequence, gap_step_of(step), step.step, kStepBlockBytes);
+  if (step.has_detail) {
+    add_detail(details_.open.bytes, record);
+    details_.note_entry(step.sequence, step.step, step.step, kDetailBlockBytes);
+  }
+  buckets_.add(step);
+
+  query::RunRow& run = head_.run;
+  ++run.steps;
+  run.gap_steps += step.gap_before;
+  run.first_step = std::min(run.first_step.value_or(step.step), step.step);
+  run.last_step = std::max(run.last_step.value_or(step.step), step.step);
+  sequence_ = step.sequence;
+  has_news_ = true;
+}
+
+void Writer::add(const model::Alert& alert) {
+  alerts_.emplace_back(sequence_, alert);
+  if (alert.severity == model::Severity::warning) ++head_.run.warnings;
+  if (alert.severity == model::Severity::critical) ++head_.run.criticals;
+}
+
+void Writer::add(const model::ScaleDecision& decision) { decisions_.push_back(decision); }
+
+void Writer::commit(query::RunState state, std::int64_t now_ns) {
+  Head head = head_;
+  Retention retention = retention_;
+  head.run.state = state;
+  head.heartbeat_ns = now_ns;
+  SQLite::Transaction transaction(*database_, SQLite::TransactionBehavior::IMMEDIATE);
+  if (has_news_) {
+    head.run.updated_ns = now_ns;
+    store_events();  // first, since retention looks at the alerts
+    store_steps();
+    store_details(retention);
+    store_buckets();
+  }
+  database_->update_head(head);
+  transaction.commit();
+
+  head_ = std::move(head);
+  retention_ = retention;
+  has_news_ = false;
+  steps_.full.clear();
+  details_.full.clear();
+  buckets_ = Buckets(kStoredShifts.front());
+  alerts_.clear();
+  decisions_.clear();
+}
+
+void Writer::store(const char* table, const Block& block) {
+  database_->change(std::format("REPLACE INTO {} VALUES (?, ?, ?, ?, ?)", table).c_str(),
+                    block.first_sequence, block.last_sequence, block.min_step, block.max_step,
+                    Blob{block.bytes});
+}
+
+void Writer::store_steps() {
+  for (const Block& block : steps_.full) store("steps", block);
+  if (!steps_.open.bytes.empty()) store("steps", steps_.open.compressed());
+}
+
+void Writer::store_details(Retention& retention) {
+  const auto store_detail = [&](const Block& block) {
+    store("details", block);
+    database_->change(
+        "INSERT INTO retention (first_sequence, last_sequence, bytes) VALUES (?1, ?2, ?3) "
+        "ON CONFLICT DO UPDATE SET last_sequence = ?2, bytes = ?3",
+        block.first_sequence, block.last_sequence, block.bytes.size());
+  };
+  for (const Block& block : details_.full) {
+    store_detail(block);
+    retention.admit(*database_, block.bytes.size());
+  }
+  if (!details_.open.bytes.empty()) store_detail(details_.open.compressed());
+}
+
+void Writer::store_buckets() {
+  Statement stored(*database_, "SELECT data FROM buckets WHERE shift = ? AND cell = ?");
+  Statement replace(*database_, "REPLACE INTO buckets VALUES (?, ?, ?)");
+  for (const int shift : kStoredShifts) {
+    Buckets level(shift);
+    for (const auto& [cell, bucket] : buckets_.cells()) level.add(bucket);
+    for (const auto& [cell, bucket] : level.cells()) {
+      const bool exists = stored.with(shift, cell).executeStep();
+      const std::string bytes = encode_bucket(exists ? merge(bucket, decode_bucket(stored.text(0))) : bucket);
+      replace.with(shift, cell, Blob{bytes}).exec();
+    }
+  }
+}
+
+void Writer::store_events() {
+  Statement add_alert(*database_, "INSERT INTO alerts VALUES (?, ?, ?, ?, ?, ?, ?)");
+  for (const auto& [sequence, alert] : alerts_) {
+    add_alert.with(sequence, alert.step, alert.rule, alert.severity, alert.tensor, alert.value, alert.message)
+        .exec();
+  }
+  Statement add_decision(*database_, "INSERT INTO decisions VALUES (?, ?, ?, ?, ?, ?)");
+  for (const model::ScaleDecision& entry : decisions_) {
+    add_decision
+        .with(entry.step, entry.decision, entry.scale_before, entry.scale_after, entry.tensor, entry.reason)
+        .exec();
+  }
+}
+
+}  // namespace monitor::history

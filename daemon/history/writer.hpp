@@ -1,0 +1,70 @@
+// Writes one run's file. There is one writer for a file, used from one thread.
+#pragma once
+
+#include <filesystem>
+#include <memory>
+
+#include "daemon/history/buckets.hpp"
+#include "daemon/history/head.hpp"
+#include "daemon/history/retention.hpp"
+
+namespace monitor::history {
+
+class Writer {
+ public:
+  // Creates the file for `head`, or takes up the run that the file already holds.
+  Writer(const std::filesystem::path& file, const Head& head, std::uint64_t detail_bytes);
+  ~Writer();
+  Writer(const Writer&) = delete;
+  Writer& operator=(const Writer&) = delete;
+
+  // These only fill memory. An alert belongs to the step that was added last.
+  void add(const model::StepRecord& record, const model::StepSummary& step);
+  void add(const model::Alert& alert);
+  void add(const model::ScaleDecision& decision);
+
+  // One transaction. When it throws, nothing was stored and nothing is forgotten.
+  void commit(query::RunState state, std::int64_t now_ns);
+
+  [[nodiscard]] bool has_news() const { return has_news_; }
+  [[nodiscard]] std::int64_t committed_ns() const { return head_.heartbeat_ns; }
+
+ private:
+  struct Block {
+    std::uint64_t first_sequence = 0;
+    std::uint64_t last_sequence = 0;
+    std::int64_t min_step = 0;
+    std::int64_t max_step = 0;
+    std::string bytes;
+
+    [[nodiscard]] Block compressed() const;
+  };
+
+  // The open block is stored again, longer, at each commit, so small commits still end in large blocks.
+  struct BlockQueue {
+    Block open;               // not compressed
+    std::vector<Block> full;  // compressed, and not yet stored
+
+    void note_entry(std::uint64_t sequence, std::int64_t min_step, std::int64_t max_step,
+                    std::size_t full_bytes);
+  };
+
+  void store(const char* table, const Block& block);
+  void store_steps();
+  void store_details(Retention& retention);
+  void store_buckets();
+  void store_events();
+
+  std::unique_ptr<Database> database_;
+  Head head_;
+  Retention retention_;
+  bool has_news_ = false;
+  std::uint64_t sequence_ = 0;
+  BlockQueue steps_;
+  BlockQueue details_;
+  Buckets buckets_{kStoredShifts.front()};
+  std::vector<std::pair<std::uint64_t, model::Alert>> alerts_;
+  std::vector<model::ScaleDecision> decisions_;
+};
+
+}  // namespace monitor::history

@@ -1,0 +1,43 @@
+// A connected run: its steps go through the loss-scale log and the rules into the history.
+#pragma once
+
+#include <functional>
+
+#include "daemon/config/config.hpp"
+#include "daemon/history/writer.hpp"
+#include "daemon/ingest/sink.hpp"
+#include "daemon/rules/rules.hpp"
+#include "daemon/runs/clock.hpp"
+
+namespace monitor::daemon {
+
+class Recorder : public RunSink {
+ public:
+  // Is told the last step's placement at each commit. It is destroyed once the file is closed.
+  using Observer = std::function<void(model::Placement)>;
+
+  Recorder(const std::filesystem::path& file, const model::RunInfo& run, Config config, Clock clock,
+           Observer observer);
+
+  [[nodiscard]] model::PlacementPolicy placement_policy() const override { return config_.placement; }
+  [[nodiscard]] std::uint64_t stored_sequence() const override { return stored_sequence_; }
+  void append(model::StepRecord record) override;
+  std::vector<std::string> commit() override;
+  void end(RunEnd how) override;
+
+ private:
+  void store();
+
+  Observer observer_;
+  std::filesystem::path file_;
+  Config config_;
+  Clock clock_;
+  history::Writer writer_;
+  model::StepSummary last_;
+  std::uint64_t stored_sequence_;
+  RulesState rules_;
+  query::RunState state_ = query::RunState::running;
+  std::vector<std::string> notices_;
+};
+
+}  // namespace monitor::daemon

@@ -1,0 +1,172 @@
+#include "daemon/runs/runs.hpp"
+
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <format>
+
+#include "daemon/history/reader.hpp"
+#include "daemon/runs/recorder.hpp"
+#include "daemon/runs/state.hpp"
+#include "libmonitor/os/descriptor.hpp"
+#include "libmonitor/query/json.hpp"
+
+namespace monitor::daemon {
+namespace fs = std::filesystem;
+namespace {
+
+using query::RunRow;
+using query::RunState;
+
+constexpr const char* kExtension = ".db";
+constexpr std::size_t kIdDigits = 16;
+// A trainer may connect again before the daemon has seen its last connection close.
+constexpr std::chrono::seconds kHandOver{2};
+
+// Ids become file names, so nothing else may pass for one.
+bool is_id(const std::string& text) {
+  return text.size() == kIdDigits && text.find_first_not_of("0123456789abcdef") == std::string::npos;
+}
+
+}  // namespace
+
+// The claim to be a run's only writer, for as long as it lives.
+class Runs::Connection {
+ public:
+  Connection(Runs& runs, const model::RunInfo& run) : runs_(runs), id_(run.id) {
+    std::unique_lock lock(runs_.mutex_);
+    if (!runs_.disconnected_.wait_for(lock, kHandOver, [&] { return !runs_.connected_.contains(id_); })) {
+      throw RunIsLive(std::format("run {} is connected already", id_));
+    }
+    runs_.connected_[id_] = {.id = id_, .name = run.name};
+    runs_.ended_.erase(id_);
+  }
+
+  ~Connection() {
+    const std::scoped_lock lock(runs_.mutex_);
+    runs_.connected_.erase(id_);
+    runs_.disconnected_.notify_all();
+  }
+
+  Connection(const Connection&) = delete;
+  Connection& operator=(const Connection&) = delete;
+
+  void note(model::Placement placement) {
+    const std::scoped_lock lock(runs_.mutex_);
+    query::ConnectionRow& row = runs_.connected_.at(id_);
+    row.placement = name_of(placement);
+    row.reason = reason_for(placement);
+  }
+
+ private:
+  Runs& runs_;
+  std::string id_;
+};
+
+Runs::Runs(const fs::path& history, const fs::path& default_config, Clock clock)
+    : folder_(fs::absolute(history)),
+      default_config_(default_config.empty() ? default_config : fs::absolute(default_config)),
+      clock_(std::move(clock)) {
+  load_config(default_config_);
+  create_folder();
+}
+
+void Runs::create_folder() const {
+  fs::create_directories(folder_.parent_path());
+  if (::mkdir(folder_.c_str(), S_IRWXU) != 0 && errno != EEXIST)
+    os::throw_errno("cannot create " + folder_.string());
+}
+
+fs::path Runs::path_for(const std::string& id) const { return folder_ / (id + kExtension); }
+
+std::unique_ptr<RunSink> Runs::open(const model::RunInfo& run, const fs::path& config) {
+  if (!is_id(run.id)) throw std::invalid_argument("a run's id must be 16 lower-case hexadecimal digits");
+  auto connection = std::make_shared<Connection>(*this, run);
+  const fs::path file = path_for(run.id);
+
+  // A run that continues keeps the config that it began with, whatever has become of that file.
+  const auto head = fs::exists(file) ? history::Reader(file).head() : std::nullopt;
+  Config settings = head ? parse_config(head->config, file.string())
+                         : load_config(config.empty() ? default_config_ : config);
+  create_folder();  // the user may have cleared the history by deleting it
+  return std::make_unique<Recorder>(
+      file, run, std::move(settings), clock_,
+      [connection](model::Placement placement) { connection->note(placement); });
+}
+
+std::optional<RunRow> Runs::describe(const std::string& id) {
+  const fs::path file = path_for(id);
+  std::error_code missing;
+  const auto written = fs::last_write_time(file, missing);
+  if (missing) return std::nullopt;
+
+  std::unique_lock lock(mutex_);
+  if (const auto known = ended_.find(id); known != ended_.end() && known->second.written == written) {
+    return known->second.row;
+  }
+  const bool is_connected = connected_.contains(id);
+  lock.unlock();
+
+  std::optional<history::Head> head;
+  try {
+    head = history::Reader(file).head();
+  } catch (const std::exception& error) {
+    return RunRow{.id = id, .state = RunState::damaged, .problem = error.what()};
+  }
+  if (!head) return std::nullopt;
+  RunRow row = head->run;
+  row.id = id;
+  row.state = state_of(*head, is_connected, clock_());
+  lock.lock();
+  if (head->run.state != RunState::running && !connected_.contains(id)) ended_[id] = {written, row};
+  return row;
+}
+
+std::vector<RunRow> Runs::list() {
+  std::vector<RunRow> rows;
+  if (!fs::exists(folder_)) return rows;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder_)) {
+    const std::string id = entry.path().stem();
+    if (entry.path().extension() != kExtension || !is_id(id)) continue;
+    if (auto row = describe(id)) rows.push_back(std::move(*row));
+  }
+  std::ranges::sort(rows, {}, [](const RunRow& row) { return std::tie(row.started_ns, row.id); });
+  return rows;
+}
+
+RunRow Runs::find(const std::string& run) {
+  if (auto row = is_id(run) ? describe(run) : std::nullopt) return *row;
+  const std::vector<RunRow> rows = list();
+  const auto newest = std::find_if(rows.rbegin(), rows.rend(), [&](const RunRow& row) {
+    return row.state != RunState::damaged && query::reads_alike(row.name, run);
+  });
+  if (newest != rows.rend()) return *newest;
+  throw NoSuchRun(
+      std::format("there is no run '{}' in {}: `monitorctl runs` lists them", run, folder_.string()));
+}
+
+fs::path Runs::file_of(const std::string& run) { return path_for(find(run).id); }
+
+std::vector<query::ConnectionRow> Runs::connections() {
+  const std::scoped_lock lock(mutex_);
+  std::vector<query::ConnectionRow> rows;
+  rows.reserve(connected_.size());
+  for (const auto& [id, row] : connected_) rows.push_back(row);
+  return rows;
+}
+
+RunRow Runs::remove(const std::string& run) {
+  RunRow row = find(run);
+  std::unique_lock lock(mutex_);
+  if (row.state == RunState::running || row.state == RunState::stalled ||
+      !disconnected_.wait_for(lock, kHandOver, [&] { return !connected_.contains(row.id); })) {
+    throw RunIsLive(std::format("run {} is still running: end its trainer (pid {} on {}) first", row.id,
+                                row.pid, row.host));
+  }
+  fs::remove(path_for(row.id));
+  fs::remove(path_for(row.id) += "-journal");
+  ended_.erase(row.id);
+  return row;
+}
+
+}  // namespace monitor::daemon

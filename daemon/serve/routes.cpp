@@ -1,0 +1,143 @@
+#include "daemon/serve/routes.hpp"
+
+#include <unistd.h>
+
+#include <charconv>
+#include <format>
+
+#include "daemon/config/config.hpp"
+#include "daemon/history/reader.hpp"
+#include "libmonitor/query/json.hpp"
+#include "libmonitor/query/machine.hpp"
+
+namespace monitor::daemon {
+namespace {
+
+using history::Reader;
+using query::to_json;
+
+constexpr std::int64_t kLeast = std::numeric_limits<std::int64_t>::min();
+constexpr std::int64_t kMost = std::numeric_limits<std::int64_t>::max();
+constexpr std::int64_t kDefaultBuckets = 1024;
+
+class BadRequest : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+std::optional<std::string> text(const Request& request, const std::string& key) {
+  const auto found = request.parameters.find(key);
+  return found == request.parameters.end() ? std::nullopt : std::optional(found->second);
+}
+
+std::string required(const Request& request, const std::string& key) {
+  if (auto value = text(request, key)) return *value;
+  throw BadRequest(std::format("{} needs the parameter '{}'", request.path, key));
+}
+
+std::optional<std::int64_t> integer(const Request& request, const std::string& key,
+                                    std::int64_t least = kLeast, std::int64_t most = kMost) {
+  const auto digits = text(request, key);
+  if (!digits) return std::nullopt;
+  std::int64_t value = 0;
+  const char* end = digits->data() + digits->size();
+  const auto [stop, error] = std::from_chars(digits->data(), end, value);
+  if (error != std::errc() || stop != end || value < least || value > most) {
+    throw BadRequest(
+        std::format("{} is '{}', but must be a whole number from {} to {}", key, *digits, least, most));
+  }
+  return value;
+}
+
+std::uint64_t count(const Request& request, const std::string& key, std::int64_t otherwise,
+                    std::int64_t least = 0, std::int64_t most = kMost) {
+  return static_cast<std::uint64_t>(integer(request, key, least, most).value_or(otherwise));
+}
+
+query::StepRange range(const Request& request) {
+  return {integer(request, "from").value_or(kLeast), integer(request, "to").value_or(kMost)};
+}
+
+// The reader is closed before the JSON is written, so the run's writer waits as little as it can.
+template <class Result, class... Parameters, class... Arguments>
+std::string read(const Served& served, const Request& request, Result (Reader::*ask)(Parameters...) const,
+                 const Arguments&... arguments) {
+  const std::filesystem::path file = served.runs.file_of(required(request, "run"));
+  Result result;
+  try {
+    result = (Reader(file).*ask)(arguments...);
+  } catch (const std::exception& error) {
+    throw std::runtime_error(std::format("cannot read {}: {}", file.string(), error.what()));
+  }
+  return to_json(result);
+}
+
+std::string status(const Served& served) {
+  return to_json(query::Status{.pid = ::getpid(),
+                               .host = query::host_name(),
+                               .version = MONITOR_VERSION_TEXT,
+                               .history = served.paths.history,
+                               .log = served.paths.log_file(),
+                               .workers = served.hooks.workers(),
+                               .runs = served.runs.connections()});
+}
+
+std::optional<std::string> get(const Served& served, const Request& request) {
+  const std::string& path = request.path;
+  if (path == "/v1/status") return status(served);
+  if (path == "/v1/runs") return to_json(served.runs.list());
+  if (path == "/v1/run") return to_json(served.runs.find(required(request, "run")));
+  if (path == "/v1/config") return to_json(load_config(required(request, "file")).rules);
+  if (path == "/v1/alerts") return read(served, request, &Reader::alerts, count(request, "skip", 0));
+  if (path == "/v1/scale") return read(served, request, &Reader::decisions, count(request, "skip", 0));
+  if (path == "/v1/steps") {
+    const std::uint64_t limit = count(request, "limit", query::kMaxStepRows, 1, query::kMaxStepRows);
+    return read(served, request, &Reader::steps,
+                query::StepsQuery{range(request), count(request, "after", 0), limit});
+  }
+  if (path == "/v1/series") {
+    const std::uint64_t buckets = count(request, "buckets", kDefaultBuckets, 2, query::kMaxBuckets);
+    return read(served, request, &Reader::series, range(request), buckets);
+  }
+  if (path == "/v1/tensors") {
+    const bool histograms = count(request, "histograms", 1, 0, 1) == 1;
+    return read(served, request, &Reader::tensors,
+                query::TensorsQuery{integer(request, "step"), text(request, "name"), histograms});
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> post(const Served& served, const Request& request) {
+  if (request.path == "/v1/remove") return to_json(served.runs.remove(required(request, "run")));
+  if (request.path == "/v1/stop") {
+    std::string last = status(served);
+    served.hooks.stop();
+    return last;
+  }
+  return std::nullopt;
+}
+
+Answer failure(int status, const std::string& cause) { return {status, to_json(query::Failure{cause})}; }
+
+}  // namespace
+
+Answer answer(const Served& served, const Request& request) {
+  try {
+    if (auto json = request.method == "POST" ? post(served, request) : get(served, request)) {
+      return {200, std::move(*json)};
+    }
+    return failure(404, std::format("there is no route {} {}", request.method, request.path));
+  } catch (const BadRequest& error) {
+    return failure(400, error.what());
+  } catch (const NoSuchRun& error) {
+    return failure(404, error.what());
+  } catch (const RunIsLive& error) {
+    return failure(409, error.what());
+  } catch (const BadConfig& error) {
+    return failure(422, error.what());
+  } catch (const std::exception& error) {
+    return failure(500, error.what());
+  }
+}
+
+}  // namespace monitor::daemon

@@ -1,0 +1,60 @@
+#include "libmonitor/model/summary.hpp"
+
+#include <algorithm>
+#include <format>
+
+#include "kernels/core/tensor_view.hpp"
+#include "libmonitor/model/text.hpp"
+#include "libmonitor/model/unscale.hpp"
+
+namespace monitor::model {
+
+StepSummary summarize(const StepRecord& record, const StepSummary& previous) {
+  const Schema& schema = *record.schema;
+  const bool schema_lost = schema.tensors.empty() && record.totals.tensor_count > 0;
+  StepSummary step{.sequence = record.sequence,
+                   .gap_before = record.sequence - previous.sequence - 1,
+                   .step = record.step,
+                   .time_ns = record.time_ns,
+                   .placement = record.placement,
+                   .has_detail = !schema_lost && record.tensors.size() == schema.tensors.size(),
+                   .loss = record.loss,
+                   .scale_before = record.scale_before,
+                   .scale_after = record.scale_after,
+                   .skipped = record.skipped,
+                   .totals = record.totals};
+  if (record.totals.non_finite_count == 0) {
+    const bool continues = step.gap_before == 0 && previous.scale_before == step.scale_before;
+    step.clean_steps = continues ? previous.clean_steps + 1 : 1;
+  } else if (record.totals.first_bad_tensor < schema.tensors.size()) {
+    const TensorInfo& tensor = schema.tensors[record.totals.first_bad_tensor];
+    step.bad_tensor = tensor.name;
+    step.bad_coordinates = kernels::coordinates_of(record.totals.first_bad_index, tensor.shape);
+  }
+  for (std::size_t i = 0; i < std::min(record.scalars.size(), schema.scalar_names.size()); ++i) {
+    step.scalars.push_back({schema.scalar_names[i], record.scalars[i]});
+  }
+  return step;
+}
+
+std::optional<double> grad_norm_of(const StepSummary& step) {
+  const double norm = unscaled_norm(step.totals, step.scale_before.value_or(1));
+  return std::isnan(norm) ? std::nullopt : std::optional(norm);
+}
+
+double divisor_for(const TensorInfo& tensor, std::optional<double> loss_scale) {
+  return tensor.kind == TensorKind::gradient ? divisor_for(loss_scale.value_or(1)) : 1;
+}
+
+std::string describe_damage(const StepSummary& step) {
+  const kernels::Totals& totals = step.totals;
+  std::string all = std::format("{} in {}", counted(totals.non_finite_count, "non-finite element"),
+                                counted(totals.bad_tensor_count, "tensor"));
+  if (!step.bad_tensor) return all;
+  const std::string first =
+      std::format("{} in {}, the first at {}", counted(totals.first_bad_count, "non-finite element"),
+                  *step.bad_tensor, bracketed(step.bad_coordinates));
+  return totals.bad_tensor_count > 1 ? std::format("{} (of {})", first, all) : first;
+}
+
+}  // namespace monitor::model
