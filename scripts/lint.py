@@ -20,10 +20,14 @@ def project_files() -> list[Path]:
     return [ROOT / name for name in names.split("\0") if (ROOT / name).is_file()]
 
 
-def as_clang_cuda(nvcc_command: str) -> list[str]:
+def as_clang_cuda(nvcc_command: str, build: Path) -> list[str]:
     """The flags with which clang parses a CUDA file. It knows none of nvcc's but the preprocessor's."""
     flags = ["-xcuda", "-std=c++20", "--cuda-host-only", "-nocudalib", "-Wno-unknown-cuda-version"]
     flags += [f"--cuda-path={CUDA_HEADERS.parent}", f"-isystem{CUDA_HEADERS}", f"-isystem{CUDA_HEADERS}/cccl"]
+    # clang includes this header of cuRAND in every CUDA file, and the project has no other use for cuRAND.
+    (build / "lint").mkdir(exist_ok=True)
+    (build / "lint/curand_mtgp32_kernel.h").touch()
+    flags.append(f"-isystem{build}/lint")
     words = iter(shlex.split(nvcc_command))
     for word in words:
         if word == "-isystem":
@@ -45,7 +49,8 @@ def tidy_commands(build: Path, files: list[Path]) -> list[list[str]]:
     commands = []
     for file in files:
         if file in compiled:
-            flags = ["--", *as_clang_cuda(compiled[file])] if file.suffix == ".cu" else ["-p", str(build)]
+            cuda = file.suffix == ".cu"
+            flags = ["--", *as_clang_cuda(compiled[file], build)] if cuda else ["-p", str(build)]
             commands.append(["clang-tidy", "--quiet", *toolchain, str(file), *flags])
         elif file.suffix in COMPILED:
             print(f"lint: {file} is not part of this build, so clang-tidy skips it")
