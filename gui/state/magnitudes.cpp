@@ -1,0 +1,30 @@
+#include "gui/state/magnitudes.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+namespace monitor::gui {
+
+Magnitudes magnitudes_of(const kernels::Histogram& histogram) {
+  constexpr double kOctavesPerDecade = std::numbers::ln10 / std::numbers::ln2;
+  Magnitudes result;
+  for (std::size_t i = 0; i < histogram.counts.size() && i + 1 < histogram.edges.size(); ++i) {
+    const Span values{histogram.edges[i], histogram.edges[i + 1]};
+    const bool negative = values.from < 0;
+    const double outer = negative ? -values.from : values.to;
+    const double inner = std::max(negative ? -values.to : values.from, outer / 2);  // the least bin reaches 0
+    const Span decades{std::log10(inner), std::log10(outer)};
+    if (histogram.counts[i] == 0 || !std::isnormal(decades.size())) continue;
+
+    const double height = static_cast<double>(histogram.counts[i]) / (decades.size() * kOctavesPerDecade);
+    if (result.bars.empty()) result.decades = decades;
+    result.decades = {std::floor(std::min(result.decades.from, decades.from)),
+                      std::ceil(std::max(result.decades.to, decades.to))};
+    result.tallest = std::max(result.tallest, height);
+    result.bars.push_back({values, decades, histogram.counts[i], negative ? -height : height});
+  }
+  return result;
+}
+
+}  // namespace monitor::gui

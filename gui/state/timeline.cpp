@@ -1,0 +1,112 @@
+#include "gui/state/timeline.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+namespace monitor::gui {
+namespace {
+
+// Past this ratio of greatest to least, a linear axis would flatten a loss's healthy part.
+constexpr double kLinearLossRatio = 20;
+
+void widen(std::optional<Span>& span, double value) {
+  span = span ? Span{std::min(span->from, value), std::max(span->to, value)} : Span{value, value};
+}
+
+Axis axis_of(const query::Series& series, Metric metric, Span span) {
+  std::optional<Span> all;
+  std::optional<Span> positive;
+  for (const query::Bucket& bucket : series.buckets) {
+    const auto& extent = extent_of(bucket, metric);
+    if (!extent || static_cast<double>(bucket.last_step) < span.from ||
+        static_cast<double>(bucket.first_step) > span.to) {
+      continue;
+    }
+    for (const double value : {extent->min, extent->max}) {
+      widen(all, value);
+      if (value > 0) widen(positive, value);
+    }
+  }
+  const bool is_narrow = all && (all->from <= 0 || all->to / kLinearLossRatio < all->from);
+  if (!positive || (metric == Metric::loss && is_narrow)) return axis_for(all, Scale::linear);
+  return axis_for(positive, metric == Metric::loss_scale ? Scale::octaves : Scale::decades);
+}
+
+void append(Points& points, double step, double position) {
+  points.steps.push_back(step);
+  points.positions.push_back(position);
+}
+
+Points lone_points(const Points& line) {
+  Points dots;
+  const auto is_break = [&](std::size_t i) {
+    return i >= line.steps.size() || std::isnan(line.positions[i]);
+  };
+  for (std::size_t i = 0; i < line.steps.size(); ++i) {
+    if (!is_break(i) && (i == 0 || is_break(i - 1)) && is_break(i + 1)) {
+      append(dots, line.steps[i], line.positions[i]);
+    }
+  }
+  return dots;
+}
+
+}  // namespace
+
+Health health_of(const query::Bucket& bucket) {
+  // A skipped overflow is loss scaling at work. One that was applied, or a non-finite loss, is damage.
+  if (bucket.non_finite_loss_steps > 0 || bucket.non_finite_steps > bucket.skipped_steps) {
+    return Health::non_finite;
+  }
+  if (bucket.gap_steps > 0 || bucket.absent_steps > 0) return Health::missing;
+  return bucket.skipped_steps > 0 ? Health::skipped : Health::finite;
+}
+
+const std::optional<query::Extent>& extent_of(const query::Bucket& bucket, Metric metric) {
+  if (metric == Metric::loss) return bucket.loss;
+  return metric == Metric::grad_norm ? bucket.grad_norm : bucket.loss_scale;
+}
+
+std::uint64_t non_finite_steps(const query::Bucket& bucket, Metric metric) {
+  if (metric == Metric::loss) return bucket.non_finite_loss_steps;
+  return metric == Metric::grad_norm ? bucket.non_finite_steps : 0;
+}
+
+Curve curve_of(const query::Series& series, Metric metric, Span span) {
+  Curve curve{.axis = axis_of(series, metric, span)};
+  Points& line = curve.line;
+  for (const query::Bucket& bucket : series.buckets) {
+    const double step = middle_of(bucket);
+    const bool is_bad = non_finite_steps(bucket, metric) > 0;
+    if (is_bad) curve.non_finite.push_back(step);
+
+    if (const auto& extent = extent_of(bucket, metric)) {
+      double first = curve.axis.position(extent->min);
+      double second = curve.axis.position(extent->max);
+      if (!line.positions.empty() && line.positions.back() > (first + second) / 2) std::swap(first, second);
+      append(line, step, first);
+      if (second != first) append(line, step, second);
+    } else if (is_bad || bucket.gap_steps > 0 || (metric == Metric::grad_norm && bucket.absent_steps > 0)) {
+      append(line, step, std::numeric_limits<double>::quiet_NaN());
+    }
+  }
+  curve.dots = lone_points(line);
+  return curve;
+}
+
+double middle_of(const query::Bucket& bucket) {
+  return (static_cast<double>(bucket.first_step) + static_cast<double>(bucket.last_step)) / 2;
+}
+
+const query::Bucket* bucket_near(const query::Series& series, double step) {
+  const auto nearest = std::ranges::min_element(
+      series.buckets, {}, [&](const query::Bucket& bucket) { return std::abs(middle_of(bucket) - step); });
+  return nearest == series.buckets.end() ? nullptr : &*nearest;
+}
+
+std::int64_t to_step(double place) {
+  if (place >= 0x1p63) return std::numeric_limits<std::int64_t>::max();
+  return std::llround(std::max(place, -0x1p63));
+}
+
+}  // namespace monitor::gui

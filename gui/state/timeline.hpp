@@ -1,0 +1,43 @@
+// From a run's buckets to what the plots over the step axis draw.
+#pragma once
+
+#include <vector>
+
+#include "gui/state/axis.hpp"
+
+namespace monitor::gui {
+
+enum class Metric : std::uint8_t { loss, grad_norm, loss_scale };
+
+// The worst that happened in a bucket, mildest first. `missing` steps were lost or had no gradient.
+enum class Health : std::uint8_t { finite, skipped, missing, non_finite };
+
+Health health_of(const query::Bucket& bucket);
+
+const std::optional<query::Extent>& extent_of(const query::Bucket& bucket, Metric metric);
+std::uint64_t non_finite_steps(const query::Bucket& bucket, Metric metric);
+
+struct Points {
+  std::vector<double> steps;
+  std::vector<double> positions;  // on the curve's axis
+};
+
+struct Curve {
+  Axis axis;
+  Points line;  // through each bucket's least and greatest value; a NaN breaks it where values are missing
+  Points dots;  // values with a break on both sides, which a line would not show
+  std::vector<double> non_finite;  // steps
+};
+
+// The axis fits the values within `span`.
+Curve curve_of(const query::Series& series, Metric metric, Span span);
+
+double middle_of(const query::Bucket& bucket);
+
+// The bucket nearest to a place on the step axis, or null when there is none.
+const query::Bucket* bucket_near(const query::Series& series, double step);
+
+// Rounds a place on the step axis, however far out it is.
+std::int64_t to_step(double place);
+
+}  // namespace monitor::gui

@@ -1,0 +1,43 @@
+// What the user has asked to see. Whatever is left empty follows the newest data.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "libmonitor/query/rows.hpp"
+
+namespace monitor::gui {
+
+struct Span {
+  double from = 0;
+  double to = 1;
+
+  [[nodiscard]] double size() const { return to - from; }
+  [[nodiscard]] bool contains(double value) const { return from <= value && value <= to; }
+  bool operator==(const Span&) const = default;
+};
+
+// A weight and its gradient may share a name.
+struct TensorKey {
+  std::string name;
+  std::string kind;  // empty for any
+
+  [[nodiscard]] bool matches(const query::TensorRow& row) const {
+    return row.name == name && (kind.empty() || row.kind == kind);
+  }
+  bool operator==(const TensorKey&) const = default;
+};
+
+struct View {
+  std::string run;           // an id or a name
+  std::optional<Span> span;  // of the step axis
+  std::optional<std::int64_t> step;
+  std::optional<TensorKey> tensor;
+  std::uint64_t buckets = 1024;  // as many as the plots can show
+
+  [[nodiscard]] bool following() const { return !span && !step; }
+  bool operator==(const View&) const = default;
+};
+
+}  // namespace monitor::gui
