@@ -1,4 +1,4 @@
-// The training loop, and with it every call to libmonitor.
+// The training loop: opening a run, submitting steps and acting on their verdicts.
 #pragma once
 
 #include <algorithm>

@@ -57,7 +57,7 @@ using ModelOn = Model<typename Device::Half>;
 template <typename Device>
 ModelOn<Device> make_model(Device& device) {
   std::vector<float> weights;
-  std::mt19937 engine(1);
+  std::mt19937 engine(1);  // NOLINT(bugprone-random-generator-seed): runs must repeat
   const auto append = [&](int count, float deviation) {
     std::normal_distribution<float> normal;
     for (int i = 0; i < count; ++i) weights.push_back(normal(engine) * deviation);
