@@ -1,10 +1,14 @@
 #include "daemon/config/setting.hpp"
 
+#include <yaml-cpp/eventhandler.h>
+
 #include <algorithm>
 #include <boost/algorithm/string/predicate.hpp>
 #include <cmath>
 #include <format>
+#include <optional>
 #include <set>
+#include <sstream>
 
 #include "daemon/ingest/sink.hpp"
 
@@ -23,6 +27,39 @@ std::string quoted(const YAML::Node& node) {
   if (!node.IsScalar()) return node.IsMap() ? "a mapping" : "a list";
   const std::string& text = node.Scalar();
   return std::format("'{}{}'", text.substr(0, kQuotedBytes), text.size() > kQuotedBytes ? "..." : "");
+}
+
+// Notes where a document begins, and where its first scalar is.
+struct DocumentMarks : YAML::EventHandler {
+  void OnDocumentStart(const YAML::Mark& mark) override { start = mark; }
+  void OnScalar(const YAML::Mark& mark, const std::string&, YAML::anchor_t, const std::string&) override {
+    if (!content) content = mark;
+  }
+  void OnDocumentEnd() override {}
+  void OnNull(const YAML::Mark&, YAML::anchor_t) override {}
+  void OnAlias(const YAML::Mark&, YAML::anchor_t) override {}
+  void OnSequenceStart(const YAML::Mark&, const std::string&, YAML::anchor_t,
+                       YAML::EmitterStyle::value) override {}
+  void OnSequenceEnd() override {}
+  void OnMapStart(const YAML::Mark&, const std::string&, YAML::anchor_t, YAML::EmitterStyle::value) override {
+  }
+  void OnMapEnd() override {}
+
+  YAML::Mark start;
+  std::optional<YAML::Mark> content;
+};
+
+// YAML::Load would ignore it. YAML::LoadAll will not do: it reads a stray comma as endless empty documents.
+std::optional<YAML::Mark> find_second_document(const std::string& text) {
+  std::istringstream stream(text);
+  YAML::Parser parser(stream);
+  int previous_start = -1;
+  for (DocumentMarks marks; parser.HandleNextDocument(marks); marks.content.reset()) {
+    if (marks.start.pos == previous_start) throw YAML::ParserException(marks.start, "unexpected character");
+    if (previous_start >= 0 && marks.content) return marks.content;
+    previous_start = marks.start.pos;
+  }
+  return std::nullopt;
 }
 
 }  // namespace
@@ -44,13 +81,11 @@ Setting Setting::parse(const std::string& text, const std::string& origin) {
     return Setting(origin, "the config", mark, node);
   };
   try {
-    const std::vector<YAML::Node> documents = YAML::LoadAll(text);
-    for (std::size_t i = 1; i < documents.size(); ++i) {
-      if (documents[i].IsNull()) continue;
-      document(documents[i].Mark(), {})
-          .refuse("a second YAML document begins here: remove the '---' before it");
+    if (const auto second = find_second_document(text)) {
+      document(*second, {}).refuse("a second YAML document begins here: remove the '---' before it");
     }
-    return documents.empty() ? document({}, {}) : document(documents[0].Mark(), documents[0]);
+    const YAML::Node root = YAML::Load(text);
+    return document(root.Mark(), root);
   } catch (const YAML::Exception& error) {
     document(error.mark, {}).refuse("not valid YAML: " + error.msg);
   }

@@ -1,5 +1,7 @@
 #include "daemon/history/database.hpp"
 
+#include <sqlite3.h>
+
 #include <format>
 
 namespace monitor::history {
@@ -31,6 +33,12 @@ constexpr const char* kTables = R"sql(
                           reason TEXT);
 )sql";
 
+// SQLite's own waits grow to 100 ms, the very period of a run's commits, and can meet the lock every time.
+int wait_a_millisecond(void* /*context*/, int waits) {
+  sqlite3_sleep(1);
+  return waits < kBusyTimeoutMs ? 1 : 0;
+}
+
 }  // namespace
 
 double Statement::real(int column) {
@@ -48,7 +56,9 @@ std::optional<std::string> Statement::optional_text(int column) {
 // The default rollback journal, since a write-ahead log needs memory that hosts cannot share over NFS.
 // Readers too open for writing, to roll back what a killed daemon left half done.
 Database::Database(const std::filesystem::path& file)
-    : SQLite::Database(file.c_str(), SQLite::OPEN_READWRITE, kBusyTimeoutMs) {}
+    : SQLite::Database(file.c_str(), SQLite::OPEN_READWRITE) {
+  sqlite3_busy_handler(getHandle(), wait_a_millisecond, nullptr);
+}
 
 std::optional<Head> Database::read_head() {
   const int version = execAndGet("PRAGMA user_version").getInt();
