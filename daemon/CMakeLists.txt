@@ -7,3 +7,9 @@ add_subdirectory(runs)
 add_subdirectory(serve)
 add_subdirectory(ingest)
 add_subdirectory(worker)
+
+find_package(CLI11 REQUIRED)
+monitor_program(
+  monitord
+  SOURCES main.cpp process.cpp
+  LINK monitor_ingest monitor_runs monitor_serve monitor_worker CLI11::CLI11 spdlog::spdlog)

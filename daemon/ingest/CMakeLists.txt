@@ -1,0 +1,5 @@
+monitor_library(
+  monitor_ingest
+  SOURCES journal_reader.cpp listener.cpp session.cpp
+  PUBLIC monitor_protocol
+  PRIVATE spdlog::spdlog)

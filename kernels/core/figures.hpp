@@ -13,6 +13,8 @@ struct Figures {
   std::optional<double> min, max, abs_max;
   std::optional<double> mean, variance, std, skewness, kurtosis;  // population forms, excess kurtosis
   std::optional<double> l1_norm, l2_norm;  // 0 for an empty tensor, empty where no element is finite
+
+  bool operator==(const Figures&) const = default;
 };
 
 // The figures of the stored values divided by `scale`, which must be positive.

@@ -1,0 +1,26 @@
+add_library(
+  monitor SHARED
+  allocations.cpp
+  api.cpp
+  description.cpp
+  greeting.cpp
+  host_backend.cpp
+  host_memory.cpp
+  lane.cpp
+  link.cpp
+  run.cpp
+  watchdog.cpp)
+add_library(monitor::monitor ALIAS monitor)
+target_include_directories(monitor INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/libmonitor/include>
+                                             $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_link_libraries(monitor PRIVATE monitor_cpu monitor_protocol)
+if(MONITOR_CUDA)
+  target_sources(monitor PRIVATE cuda_backend.cpp cuda_memory.cpp step_kernels.cu)
+  target_link_libraries(monitor PRIVATE monitor_cuda)
+endif()
+
+# It carries its own C++ and CUDA runtimes and shows only the C API, so it cannot clash with the trainer's.
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+target_link_options(monitor PRIVATE -static-libstdc++ -static-libgcc LINKER:--version-script=${exports}
+                    LINKER:--no-undefined LINKER:--as-needed)
+set_target_properties(monitor PROPERTIES SOVERSION ${PROJECT_VERSION_MAJOR} LINK_DEPENDS ${exports})

@@ -36,7 +36,7 @@ std::string read_complaint(const Descriptor& pipe) {
   std::array<char, 1024> buffer{};
   for (;;) {
     pollfd readable{pipe.get(), POLLIN, 0};
-    if (::poll(&readable, 1, kStartTimeoutMs) == 0) return "it did not answer in time";
+    if (::poll(&readable, 1, kStartTimeoutMs) == 0) return "monitord did not start in time";
     const auto got = ::read(pipe.get(), buffer.data(), buffer.size());
     if (got < 0 && errno == EINTR) continue;
     if (got <= 0) return text.substr(0, text.find_last_not_of('\n') + 1);
@@ -73,7 +73,7 @@ void start_daemon(const Paths& paths) {
   daemon_end = {};
   const std::string complaint = read_complaint(complaints);
   ::waitpid(child, nullptr, 0);  // it forks the daemon and exits at once
-  if (!complaint.empty()) throw std::runtime_error("cannot start monitord: " + complaint);
+  if (!complaint.empty()) throw std::runtime_error(complaint);
 }
 
 }  // namespace monitor::os

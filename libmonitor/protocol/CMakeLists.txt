@@ -1,0 +1,4 @@
+monitor_library(
+  monitor_protocol
+  SOURCES codec.cpp shared_memory.cpp socket.cpp
+  PUBLIC monitor_core monitor_os Boost::headers)

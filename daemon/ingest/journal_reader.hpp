@@ -1,0 +1,36 @@
+// Turns the slots of one run's shared memory into records. The client is not trusted: everything is copied
+// out, then checked, then used.
+#pragma once
+
+#include <functional>
+
+#include "libmonitor/model/record.hpp"
+#include "libmonitor/protocol/shared_memory.hpp"
+
+namespace monitor::daemon {
+
+class JournalReader {
+ public:
+  static constexpr std::uint64_t kBatchSlots = 64;
+  static constexpr std::uint64_t kBatchesInRing = protocol::kSlots / kBatchSlots + 2;
+
+  JournalReader(const protocol::SharedMemory& memory, std::uint64_t last_sequence)
+      : memory_(memory), last_(last_sequence) {}
+
+  // Passes on some of the new steps, and returns whether more are waiting. Once the trainer has `ended`,
+  // a step no longer waits for its scaler's decision. Throws protocol::Error for nonsense.
+  bool read(bool ended, const std::function<void(model::StepRecord)>& take);
+
+ private:
+  model::StepRecord record_of(std::uint64_t sequence, const protocol::Slot& slot);
+  void load_schema(protocol::Span span);
+
+  const protocol::SharedMemory& memory_;
+  std::uint64_t last_;
+  std::vector<protocol::Slot> slots_;
+  std::vector<std::byte> bytes_;
+  protocol::Span schema_span_;
+  std::shared_ptr<const model::Schema> schema_;
+};
+
+}  // namespace monitor::daemon

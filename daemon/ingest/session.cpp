@@ -1,0 +1,147 @@
+#include "daemon/ingest/session.hpp"
+
+#include <spdlog/spdlog.h>
+
+#include "daemon/ingest/journal_reader.hpp"
+#include "libmonitor/os/clock.hpp"
+#include "libmonitor/protocol/error.hpp"
+
+namespace monitor::daemon {
+namespace {
+
+using namespace std::chrono_literals;
+using protocol::Message;
+using protocol::Socket;
+
+constexpr auto kGreetingTimeout = 10s;
+constexpr auto kPollInterval =
+    10ms;  // a GPU publishes steps without a system call, so nothing announces them
+constexpr auto kCommitInterval = 100ms;
+
+model::RunInfo run_of(const protocol::Hello& hello, pid_t pid) {
+  std::array<char, 256> host{};
+  ::gethostname(host.data(), host.size() - 1);
+  model::RunInfo run{.id = hello.id.str(),
+                     .name = hello.name.str(),
+                     .job = hello.job.str(),
+                     .attempt = hello.attempt,
+                     .rank = hello.rank,
+                     .host = host.data(),
+                     .pid = pid,
+                     .command = hello.command.str(),
+                     .started_ns = hello.started_ns};
+  if (run.id.size() != hello.id.bytes.size() ||
+      run.id.find_first_not_of("0123456789abcdef") != std::string::npos) {
+    throw protocol::Error("a run's id must be 16 hexadecimal digits");
+  }
+  return run;
+}
+
+std::unique_ptr<RunSink> open_sink(RunSinks& sinks, const protocol::Hello& hello, const Socket& socket) {
+  const model::RunInfo run = run_of(hello, socket.peer_pid());
+  try {
+    return sinks.open(run, hello.config.str());
+  } catch (const BadConfig& error) {
+    if (hello.keep_going == 0) throw;
+    socket.send({Message::Type::notice, 0, {std::string(error.what()) + "; using the default config"}});
+    return sinks.open(run, {});
+  }
+}
+
+class Session {
+ public:
+  Session(Socket& socket, const protocol::Hello& hello, os::Descriptor memory, RunSinks& sinks)
+      : socket_(socket),
+        trainer_(socket.watch_peer()),
+        memory_(std::move(memory)),
+        sink_(open_sink(sinks, hello, socket)),
+        reader_(memory_, sink_->stored_sequence()) {}
+
+  // Returns whether the run has ended.
+  bool serve(const AttachLane& attach, int stop) {
+    socket_.send({Message::Type::welcome,
+                  static_cast<std::uint64_t>(sink_->placement_policy()),
+                  {MONITOR_VERSION_TEXT}});
+    for (bool behind = true;;) {
+      const unsigned readable =
+          protocol::wait_readable({stop, trainer_.get(), socket_.get()}, behind ? 0ms : kPollInterval);
+      const bool asks_to_close = (readable & 4U) != 0 && read_messages(attach);
+      const bool ended = asks_to_close || (readable & 2U) != 0 || socket_.at_end();
+      if (ended || (readable & 1U) != 0) {
+        finish(ended);
+        return ended;
+      }
+      behind = read_steps(false);
+      if (os::Clock::now() >= next_commit_) commit();
+    }
+  }
+
+ private:
+  // Returns whether the client asks to close.
+  bool read_messages(const AttachLane& attach) {
+    protocol::Descriptors descriptors;
+    const auto message = socket_.receive(&descriptors);
+    if (message && message->type == Message::Type::attach && descriptors.size() == 1) {
+      try {
+        attach(message->text.str(), descriptors[0].get(), memory_.file().descriptor());
+      } catch (const std::exception& error) {
+        Socket(std::move(descriptors[0])).send({Message::Type::failed, 0, {error.what()}});
+      }
+    }
+    return message && message->type == Message::Type::close;
+  }
+
+  bool read_steps(bool ended) {
+    return reader_.read(ended, [&](model::StepRecord record) { sink_->append(std::move(record)); });
+  }
+
+  void commit() {
+    for (const std::string& line : sink_->commit()) socket_.send({Message::Type::notice, 0, {line}});
+    protocol::store(memory_->journal.stored, sink_->stored_sequence());
+    next_commit_ = os::Clock::now() + kCommitInterval;
+  }
+
+  void finish(bool ended) {
+    // Bounded, since a trainer that goes on may publish as fast as we read.
+    for (std::uint64_t batch = 0; batch < JournalReader::kBatchesInRing && read_steps(ended); ++batch) {
+      if (os::Clock::now() >= next_commit_) commit();
+    }
+    commit();
+    if (ended) sink_->end(protocol::load(memory_->journal.closed) != 0 ? RunEnd::finished : RunEnd::died);
+  }
+
+  Socket& socket_;
+  const os::Descriptor trainer_;
+  const protocol::SharedMemory memory_;
+  const std::unique_ptr<RunSink> sink_;
+  JournalReader reader_;
+  os::Clock::time_point next_commit_;
+};
+
+}  // namespace
+
+void serve_client(Socket socket, RunSinks& sinks, const AttachLane& attach, int stop) {
+  try {
+    protocol::wait_readable({socket.get(), stop}, kGreetingTimeout);
+    protocol::Descriptors descriptors;
+    const auto hello = socket.receive_hello(descriptors);
+    if (!hello) return;
+    if (hello->version != protocol::kVersion) {
+      throw protocol::Error(
+          fmt::format("it speaks protocol {} and the library {}; run `monitorctl stop` once its "
+                      "runs have ended, or set another MONITOR_DIR",
+                      protocol::kVersion, hello->version));
+    }
+    if (descriptors.size() != 1) throw protocol::Error("the greeting came without the run's memory");
+    const bool ended = Session(socket, *hello, std::move(descriptors[0]), sinks).serve(attach, stop);
+    if (ended) socket.send({Message::Type::closed});
+  } catch (const BadConfig& error) {
+    socket.send({Message::Type::bad_config, 0, {error.what()}});
+  } catch (const std::exception& error) {
+    // The client greets again after a pause, and the history continues from the last stored step.
+    spdlog::error("client {}: {}", socket.peer_pid(), error.what());
+    socket.send({Message::Type::failed, 0, {error.what()}});
+  }
+}
+
+}  // namespace monitor::daemon

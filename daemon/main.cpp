@@ -1,0 +1,91 @@
+#include <spdlog/sinks/stdout_sinks.h>
+#include <spdlog/spdlog.h>
+#include <sys/stat.h>
+
+#include <CLI/CLI.hpp>
+#include <iostream>
+
+#include "daemon/ingest/listener.hpp"
+#include "daemon/process.hpp"
+#include "daemon/serve/query_server.hpp"
+#include "daemon/worker/pool.hpp"
+#include "daemon/worker/worker.hpp"
+#include "libmonitor/os/clock.hpp"
+
+namespace monitor::daemon {
+namespace {
+
+struct Options {
+  std::string directory;
+  std::string config;
+  bool detach = false;
+  unsigned idle_exit_s = 60;
+  std::string worker;
+};
+
+int serve(const Options& options) {
+  const os::Paths paths = os::Paths::resolve(options.directory);
+  // A daemon that a trainer starts must not impose that trainer's config on others.
+  const std::string config =
+      options.config.empty() && !options.detach ? os::environment("MONITOR_CONFIG") : options.config;
+  const auto default_config = config.empty() ? std::filesystem::path() : std::filesystem::absolute(config);
+  ::umask(S_IRWXG | S_IRWXO);
+  if (options.detach) detach();
+  const os::Descriptor signals = watch_stop_signals();
+  const os::Descriptor lock = claim(paths);
+  if (!lock && options.detach) return EXIT_SUCCESS;
+  if (!lock)
+    throw std::runtime_error("a daemon serves " + paths.history.string() +
+                             " already; `monitorctl stop` ends it");
+
+  Runs runs(paths.history, default_config);
+  WorkerPool pool;
+  const auto workers = [&] {
+    std::vector<WorkerStatus> rows;
+    for (const auto& [device, pid] : pool.running()) rows.push_back({pid, device});
+    return rows;
+  };
+  const QueryServer queries(paths, runs, {workers, [] { ::kill(::getpid(), SIGTERM); }});
+  Listener clients(paths.client_socket(), runs, std::bind_front(&WorkerPool::attach, &pool));
+  if (options.detach) log_to_file(paths);
+  spdlog::info("monitord {} serves {}", MONITOR_VERSION_TEXT, paths.history.string());
+
+  for (auto last_busy = os::Clock::now();;) {
+    const unsigned readable =
+        protocol::wait_readable({signals.get(), clients.descriptor()}, std::chrono::milliseconds(500));
+    if ((readable & 1U) != 0) break;
+    if ((readable & 2U) != 0) clients.accept();
+    const bool has_workers = !pool.running().empty();
+    if (clients.has_clients() || has_workers) last_busy = os::Clock::now();
+    const auto idle = os::Clock::now() - std::max(last_busy, queries.last_request());
+    if (options.detach && idle > std::chrono::seconds(options.idle_exit_s)) break;
+  }
+  spdlog::info("stopping");
+  return EXIT_SUCCESS;
+}
+
+}  // namespace
+}  // namespace monitor::daemon
+
+int main(int argc, char** argv) try {
+  monitor::daemon::Options options;
+  CLI::App app(
+      "Scans, judges and stores the steps of training runs. Trainers and readers start it by themselves.",
+      "monitord");
+  app.set_version_flag("--version", MONITOR_VERSION_TEXT);
+  app.add_option("--dir", options.directory, "The history's folder (default: MONITOR_DIR)");
+  app.add_option("--config", options.config, "The config of runs that name none (default: MONITOR_CONFIG)");
+  auto* detach = app.add_flag("--detach", options.detach, "Run in the background, and exit when idle");
+  app.add_option("--idle-exit", options.idle_exit_s, "Seconds without trainer or reader that count as idle")
+      ->needs(detach)
+      ->capture_default_str();
+  app.add_option("--worker", options.worker)->group("");
+  CLI11_PARSE(app, argc, argv);
+
+  spdlog::set_default_logger(spdlog::stderr_logger_mt("monitord"));
+  if (!options.worker.empty()) monitor::daemon::run_worker(options.worker);
+  return monitor::daemon::serve(options);
+} catch (const std::exception& error) {
+  std::cerr << "monitord: " << error.what() << '\n';
+  return EXIT_FAILURE;
+}

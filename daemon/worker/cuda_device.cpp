@@ -1,0 +1,63 @@
+// The worker sees only its own GPU, so that is device 0.
+#include <bit>
+
+#include "daemon/worker/device.hpp"
+#include "kernels/cuda/driver.hpp"
+#include "kernels/cuda/scanner.hpp"
+#include "libmonitor/protocol/error.hpp"
+
+namespace monitor::daemon {
+namespace {
+
+namespace cuda = kernels::cuda;
+using cuda::check;
+
+class CudaDevice : public Device {
+ public:
+  explicit CudaDevice(protocol::DetailRing& ring) : registration_(ring.data) {}
+
+  [[nodiscard]] bool is_asynchronous() const override { return true; }
+
+  Mapping map(const protocol::Allocation& allocation, os::Descriptor /*file*/) override {
+    if (allocation.handles.size() != 1 || allocation.handles[0].kind != protocol::Handle::Kind::cuda_ipc) {
+      throw protocol::Error("an allocation is not one CUDA IPC handle");
+    }
+    void* address = nullptr;
+    check(cudaIpcOpenMemHandle(&address, std::bit_cast<cudaIpcMemHandle_t>(allocation.handles[0].opaque),
+                               cudaIpcMemLazyEnablePeerAccess),
+          "cannot map the trainer's GPU memory");
+    const std::shared_ptr<void> owner(address, cudaIpcCloseMemHandle);
+    // The size comes from the driver, so that no client can make the scan fault.
+    CUdeviceptr base = 0;
+    std::size_t bytes = 0;
+    check(cuda::driver().address_range(&base, &bytes, reinterpret_cast<CUdeviceptr>(address)),
+          "cannot measure the trainer's GPU memory");
+    return {owner,
+            {static_cast<const std::byte*>(address), base + bytes - reinterpret_cast<CUdeviceptr>(address)}};
+  }
+
+  void set_inputs(std::span<const kernels::ScanInput> inputs) override {
+    scanner_.set_inputs(inputs);
+    scanner_.prepare(stream_.get());
+  }
+
+  void scan(std::span<std::byte> output) override {
+    scanner_.launch({registration_.on_device(output.data()), output.size()}, stream_.get());
+    if (const cudaError_t result = cudaStreamSynchronize(stream_.get()); result != cudaSuccess) {
+      throw DeviceLost(std::string("the scan failed: ") + cudaGetErrorString(result));
+    }
+  }
+
+ private:
+  cuda::Stream stream_ = cuda::make_stream();
+  cuda::Scanner scanner_;
+  cuda::Registration registration_;
+};
+
+}  // namespace
+
+std::unique_ptr<Device> make_cuda_device(protocol::DetailRing& ring) {
+  return std::make_unique<CudaDevice>(ring);
+}
+
+}  // namespace monitor::daemon

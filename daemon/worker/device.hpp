@@ -1,0 +1,44 @@
+// What one lane of a worker needs from its device.
+#pragma once
+
+#include <memory>
+#include <span>
+
+#include "kernels/core/scan.hpp"
+#include "libmonitor/protocol/plan.hpp"
+#include "libmonitor/protocol/shared_memory.hpp"
+
+namespace monitor::daemon {
+
+// A trainer's allocation in our address space, for as long as `owner` lives.
+struct Mapping {
+  std::shared_ptr<const void> owner;
+  std::span<const std::byte> bytes;
+};
+
+// The device can scan nothing more in this process.
+class DeviceLost : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+class Device {
+ public:
+  virtual ~Device() = default;
+
+  // Whether a step becomes ready with no message from the trainer, as it does on a stream.
+  [[nodiscard]] virtual bool is_asynchronous() const = 0;
+
+  // `file` is the descriptor that came for this allocation, if one did.
+  virtual Mapping map(const protocol::Allocation& allocation, os::Descriptor file) = 0;
+
+  virtual void set_inputs(std::span<const kernels::ScanInput> inputs) = 0;
+
+  // Returns when the output, which lies in the run's worker_detail, is complete.
+  virtual void scan(std::span<std::byte> output) = 0;
+};
+
+std::unique_ptr<Device> make_host_device();
+std::unique_ptr<Device> make_cuda_device(protocol::DetailRing& ring);
+
+}  // namespace monitor::daemon

@@ -1,0 +1,177 @@
+#include "daemon/worker/lane.hpp"
+
+#include <spdlog/spdlog.h>
+
+#include <map>
+
+#include "daemon/worker/device.hpp"
+#include "libmonitor/os/clock.hpp"
+#include "libmonitor/protocol/codec.hpp"
+#include "libmonitor/protocol/error.hpp"
+
+namespace monitor::daemon {
+namespace {
+
+using namespace std::chrono_literals;
+using protocol::load;
+using protocol::Message;
+
+// The trainer's GPU stands still from "ready" until we notice. Short steps are polled without a pause;
+// against a longer one a nap is nothing, and it spares a core.
+constexpr auto kBusyPolling = 2ms;
+constexpr auto kNap = 50us;
+constexpr std::uint64_t kLongestPatienceMs = 3'600'000;
+
+std::unique_ptr<Device> make_device(const std::string& name, [[maybe_unused]] protocol::Shared& shared) {
+  if (name == protocol::kHostDevice) return make_host_device();
+#if MONITOR_WITH_CUDA
+  return make_cuda_device(shared.worker_detail);
+#else
+  throw std::runtime_error("monitord was built without CUDA");
+#endif
+}
+
+class Lane {
+ public:
+  Lane(const std::string& device, protocol::Socket& socket, const protocol::SharedMemory& memory)
+      : socket_(socket),
+        trainer_(socket.watch_peer()),
+        memory_(memory),
+        hand_off_(memory->hand_off),
+        device_(make_device(device, *memory)) {}
+
+  void serve() {
+    socket_.send({Message::Type::attached});
+    for (;;) {
+      // Read first: the messages that a step depends on were sent before it became ready.
+      const std::uint64_t ticket = load(hand_off_.ready);
+      const bool is_ready = hand_off_.is_open(ticket);
+      const unsigned readable = is_ready ? 1 : pause();
+      if ((readable & 1U) != 0) read_messages();
+      if (socket_.at_end() || (readable & 2U) != 0) return;
+      if (is_ready) {
+        answer(ticket);
+      } else if (!has_offers() && os::Clock::now() > last_active_ + patience()) {
+        socket_.send({Message::Type::idle});
+        return;
+      }
+    }
+  }
+
+ private:
+  [[nodiscard]] bool has_offers() const { return hand_off_.is_open(load(hand_off_.offered)); }
+
+  [[nodiscard]] std::chrono::milliseconds patience() const {
+    return std::chrono::milliseconds(std::min(load(hand_off_.patience_ms), kLongestPatienceMs));
+  }
+
+  unsigned pause() {
+    const auto wait = [&](auto timeout) {
+      return protocol::wait_readable({socket_.get(), trainer_.get()}, timeout);
+    };
+    if (device_->is_asynchronous() && os::Clock::now() < last_active_ + kBusyPolling) return wait(0s);
+    // Either the client sees this flag and wakes us, or we see its offer.
+    if (has_offers()) return wait(kNap);
+    protocol::store(hand_off_.worker_asleep, 1);
+    const unsigned readable = has_offers() ? 0 : wait(last_active_ + patience() - os::Clock::now());
+    protocol::store(hand_off_.worker_asleep, 0);
+    return readable;
+  }
+
+  void read_messages() {
+    protocol::Descriptors descriptors;
+    while (const auto message = socket_.receive(&descriptors)) {
+      last_active_ = os::Clock::now();
+      if (message->type == Message::Type::descriptor && descriptors.size() == 1) {
+        files_[message->number] = std::move(descriptors[0]);
+      } else if (message->type == Message::Type::release) {
+        files_.erase(message->number);
+        mappings_.erase(message->number);
+        plan_.reset();
+        socket_.send({Message::Type::released, message->number});
+      }
+    }
+  }
+
+  void answer(std::uint64_t ticket) {
+    const protocol::Span plan = memory_->offers[ticket % protocol::kOffers];
+    protocol::fence();
+    if (load(hand_off_.offered) - ticket >= protocol::kOffers - 1)
+      throw std::runtime_error("the trainer is too far ahead");
+    if (plan != plan_) adopt(plan);
+
+    protocol::DetailRing& ring = memory_->worker_detail;
+    const std::uint64_t position = ring.reserve(detail_bytes_);
+    device_->scan({ring.at(position), detail_bytes_});
+    const kernels::ScanHeader header = kernels::ScanOutput(ring.at(position), 0).header();
+    const protocol::Span detail{position, header.used_bytes};
+    ring.commit(detail);
+    hand_off_.answer = {header.totals, detail};
+    // If this succeeds, the stream was held all the while, so the tensors were those of the step.
+    hand_off_.try_to_win(ticket);
+    if (!device_->is_asynchronous()) socket_.send({Message::Type::scanned});
+    last_active_ = os::Clock::now();
+  }
+
+  void adopt(protocol::Span span) {
+    std::vector<std::byte> bytes;
+    if (!memory_.read(memory_->plans, span, bytes)) throw std::runtime_error("the trainer is too far ahead");
+    const protocol::Plan plan = protocol::decode_plan(bytes);
+    std::vector<kernels::ScanInput> inputs;
+    for (const protocol::PlannedTensor& tensor : plan.tensors) {
+      const std::byte* data = nullptr;
+      if (tensor.layout.count() > 0) {
+        const auto memory = mapping_of(plan.allocations[tensor.allocation]).bytes;
+        if (!protocol::fits(tensor, memory.size()))
+          throw protocol::Error("a tensor reaches outside its allocation");
+        data = memory.data() + tensor.offset;
+      }
+      inputs.push_back(
+          {{data, static_cast<kernels::DType>(tensor.dtype), tensor.layout}, tensor.in_totals != 0});
+    }
+    device_->set_inputs(inputs);
+    detail_bytes_ = protocol::detail_bytes_for(inputs);
+    plan_ = span;
+  }
+
+  const Mapping& mapping_of(const protocol::Allocation& allocation) {
+    if (const auto found = mappings_.find(allocation.generation); found != mappings_.end())
+      return found->second;
+    auto file = files_.extract(allocation.generation);
+    Mapping mapping = device_->map(allocation, file ? std::move(file.mapped()) : os::Descriptor());
+    return mappings_[allocation.generation] = std::move(mapping);
+  }
+
+  protocol::Socket& socket_;
+  const os::Descriptor trainer_;
+  const protocol::SharedMemory& memory_;
+  protocol::HandOff& hand_off_;
+  const std::unique_ptr<Device> device_;
+  std::map<std::uint64_t, os::Descriptor> files_;  // these two by generation
+  std::map<std::uint64_t, Mapping> mappings_;
+  std::optional<protocol::Span> plan_;
+  std::size_t detail_bytes_ = 0;
+  os::Clock::time_point last_active_ = os::Clock::now();
+};
+
+}  // namespace
+
+bool serve_lane(const std::string& device, protocol::Socket socket, os::Descriptor memory) {
+  std::optional<protocol::SharedMemory> shared;
+  auto because = model::Placement::worker_starting;
+  bool usable = true;
+  try {
+    Lane(device, socket, shared.emplace(std::move(memory))).serve();
+  } catch (const std::exception& error) {
+    spdlog::warn("worker for {}, client {}: {}", device, socket.peer_pid(), error.what());
+    socket.send({Message::Type::failed, 0, {error.what()}});
+    because = model::Placement::worker_refused;
+    usable = dynamic_cast<const DeviceLost*>(&error) == nullptr;
+  }
+  // Spares the trainer its deadline for the steps that it has queued.
+  if (shared) (*shared)->hand_off.revoke_up_to(load((*shared)->hand_off.offered), because);
+  socket.finish_sending();
+  return usable;
+}
+
+}  // namespace monitor::daemon

@@ -1,0 +1,81 @@
+#include "daemon/worker/pool.hpp"
+
+#include <spawn.h>
+#include <spdlog/spdlog.h>
+#include <sys/wait.h>
+
+#include <csignal>
+
+#include "libmonitor/protocol/error.hpp"
+
+namespace monitor::daemon {
+namespace {
+
+constexpr std::size_t kMaxWorkers = 64;
+
+bool is_device_name(const std::string& device) {
+  return device == protocol::kHostDevice ||
+         (device.starts_with("GPU-") &&
+          device.find_first_not_of("0123456789abcdef-", 3) == std::string::npos);
+}
+
+void kill_and_reap(pid_t pid) {
+  ::kill(pid, SIGKILL);
+  ::waitpid(pid, nullptr, 0);
+}
+
+}  // namespace
+
+WorkerPool::~WorkerPool() {
+  for (const auto& [device, worker] : workers_) kill_and_reap(worker.pid);
+}
+
+void WorkerPool::attach(const std::string& device, int lane, int memory) {
+  if (!is_device_name(device)) throw protocol::Error("the client names no device that the daemon knows");
+  const protocol::Message request{protocol::Message::Type::attach};
+  const std::scoped_lock lock(mutex_);
+  reap();
+  if (const auto found = workers_.find(device); found != workers_.end()) {
+    if (found->second.control.send(request, {lane, memory})) return;
+    kill_and_reap(found->second.pid);  // it is exiting, or has long stopped reading
+    workers_.erase(found);
+  }
+  if (workers_.size() >= kMaxWorkers) throw std::runtime_error("the daemon has too many scan workers");
+  const Worker& worker = workers_[device] = start(device);
+  worker.control.send(request, {lane, memory});
+}
+
+std::map<std::string, pid_t> WorkerPool::running() {
+  const std::scoped_lock lock(mutex_);
+  reap();
+  std::map<std::string, pid_t> pids;
+  for (const auto& [device, worker] : workers_) pids[device] = worker.pid;
+  return pids;
+}
+
+WorkerPool::Worker WorkerPool::start(const std::string& device) {
+  auto [ours, theirs] = protocol::Socket::pair();
+  posix_spawn_file_actions_t actions;
+  ::posix_spawn_file_actions_init(&actions);
+  ::posix_spawn_file_actions_adddup2(&actions, theirs.get(), STDIN_FILENO);
+  // This very program, even if an upgrade has replaced its file since.
+  std::array<const char*, 4> arguments{"monitord", "--worker", device.c_str(), nullptr};
+  pid_t pid = 0;
+  errno =
+      ::posix_spawn(&pid, "/proc/self/exe", &actions, nullptr, const_cast<char**>(arguments.data()), environ);
+  ::posix_spawn_file_actions_destroy(&actions);
+  if (errno != 0) os::throw_errno("cannot start a scan worker");
+  spdlog::info("worker {} scans {}", pid, device);
+  return {pid, std::move(ours)};
+}
+
+void WorkerPool::reap() {
+  std::erase_if(workers_, [](const auto& entry) {
+    int status = 0;
+    if (::waitpid(entry.second.pid, &status, WNOHANG) == 0) return false;
+    if (WIFSIGNALED(status)) spdlog::warn("worker {} died of signal {}", entry.second.pid, WTERMSIG(status));
+    return true;
+  });
+}
+
+}  // namespace monitor::daemon

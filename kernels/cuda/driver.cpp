@@ -1,0 +1,41 @@
+#include "kernels/cuda/driver.hpp"
+
+#include "kernels/cuda/error.hpp"
+
+namespace monitor::kernels::cuda {
+namespace {
+
+template <typename Function>
+void look_up(const char* name, Function& function) {
+  constexpr unsigned kApiVersion = 12000;
+  void* address = nullptr;
+  check(cudaGetDriverEntryPointByVersion(name, &address, kApiVersion, cudaEnableLegacyStream),
+        "cannot use the NVIDIA driver");
+  if (address == nullptr) throw DeviceError(std::string("the NVIDIA driver has no ") + name);
+  function = reinterpret_cast<Function>(address);
+}
+
+}  // namespace
+
+const Driver& driver() {
+  static const Driver found = [] {
+    Driver table{};
+    look_up("cuGetErrorString", table.error_string);
+    look_up("cuCtxGetCurrent", table.get_context);
+    look_up("cuCtxSetCurrent", table.set_context);
+    look_up("cuPointerGetAttributes", table.pointer_attributes);
+    look_up("cuMemGetAddressRange", table.address_range);
+    look_up("cuStreamBatchMemOp", table.stream_operations);
+    return table;
+  }();
+  return found;
+}
+
+void check(CUresult result, const char* what) {
+  if (result == CUDA_SUCCESS) return;
+  const char* text = nullptr;
+  driver().error_string(result, &text);
+  throw DeviceError(std::string(what) + ": " + (text != nullptr ? text : "unknown driver error"));
+}
+
+}  // namespace monitor::kernels::cuda

@@ -1,0 +1,236 @@
+// After the hot loop: the block that finishes a tensor last writes its result, and the block that finishes
+// the last tensor writes the totals. No block ever waits for another.
+#pragma once
+
+#include <cub/block/block_reduce.cuh>
+#include <utility>
+
+#include "kernels/cuda/scan_segment.cuh"
+
+namespace monitor::kernels::cuda {
+
+using ReduceSummaries = cub::BlockReduce<Summary, kBlockThreads>;
+using ReduceTotals = cub::BlockReduce<Totals, kBlockThreads>;
+
+struct BlockMemory {
+  alignas(16) std::uint32_t table[kBins];
+  ReduceSummaries::TempStorage reduce_summaries;
+  ReduceTotals::TempStorage reduce_totals;
+  cub::Uninitialized<Summary> summary;
+  cub::Uninitialized<ScanEntry> entry;
+  std::uint32_t warp_bins[kBlockWarps];
+};
+
+struct Merge {
+  __device__ Summary operator()(Summary a, const Summary& b) const {
+    a.sums.add(b.sums);
+    a.l1_norm += b.l1_norm;
+    if (b.min < a.min || (b.min == a.min && b.min_chunk < a.min_chunk)) {
+      a.min = b.min;
+      a.min_chunk = b.min_chunk;
+    }
+    if (b.max > a.max || (b.max == a.max && b.max_chunk < a.max_chunk)) {
+      a.max = b.max;
+      a.max_chunk = b.max_chunk;
+    }
+    a.first_bad_chunk = min(a.first_bad_chunk, b.first_bad_chunk);
+    return a;
+  }
+  __device__ Totals operator()(const Totals& a, const Totals& b) const { return merge(a, b); }
+};
+
+// Reads what another block wrote during this launch, so not from L1.
+template <typename T>
+__device__ T load_fresh(const T* source) {
+  unsigned long long words[sizeof(T) / 8];
+#pragma unroll
+  for (unsigned word = 0; word < sizeof(T) / 8; ++word) {
+    words[word] = __ldcg(reinterpret_cast<const unsigned long long*>(source) + word);
+  }
+  T value;
+  memcpy(static_cast<void*>(&value), words, sizeof(T));
+  return value;
+}
+
+// Publishes this block's writes. True for the last of `total` blocks, which then sees those of all.
+__device__ inline bool arrives_last(std::uint32_t* arrivals, std::uint32_t total) {
+  __syncthreads();
+  bool last = false;
+  if (threadIdx.x == 0) {
+    __threadfence();
+    last = atomicInc(arrivals, total - 1) == total - 1;  // wraps to zero for the next launch
+    __threadfence();
+  }
+  return __syncthreads_or(last) != 0;
+}
+
+__device__ inline unsigned long long* as_counter(std::uint64_t& value) {
+  return reinterpret_cast<unsigned long long*>(&value);
+}
+
+// Adds a segment's results to those of its tensor. True for the block that completes the tensor, whose
+// first thread then holds the whole tensor's summary.
+__device__ inline bool join_segments(const ScanArguments& arguments, std::uint32_t place, Summary& summary,
+                                     BlockMemory& memory) {
+  const Task& task = arguments.tasks[place];
+  unsigned long long* table = arguments.tables + std::size_t{task.table} * kBins;
+  for (std::uint32_t bin = threadIdx.x; bin < kBins; bin += kBlockThreads) {
+    if (memory.table[bin] != 0) atomicAdd(&table[bin], memory.table[bin]);
+  }
+  if (threadIdx.x == 0) {
+    // About its own mean, so that one outlying chunk cannot become the origin of a huge tensor.
+    PowerSums& sums = summary.sums;
+    if (sums.count > 0) sums.move_origin(sums.origin + sums.s1 / sums.count);
+    arguments.summaries[blockIdx.x] = summary;
+  }
+  if (!arrives_last(&arguments.finished_segments[place], task.segment_count)) return false;
+
+  summary = empty_summary();
+  for (std::uint32_t segment = threadIdx.x; segment < task.segment_count; segment += kBlockThreads) {
+    summary = Merge{}(summary, load_fresh(&arguments.summaries[task.first_segment + segment]));
+  }
+  summary = ReduceSummaries(memory.reduce_summaries).Reduce(summary, Merge{});
+  return true;
+}
+
+// Reads the three winning chunks again for the lowest index of each.
+template <DType kType>
+__device__ void find_indices(const Task& task, const Summary& summary, Partial& partial) {
+  using E = Elements<kType>;
+  constexpr int kRounds = (E::kPerChunk + kBlockThreads - 1) / kBlockThreads;
+  const std::uint32_t chunks[] = {summary.min_chunk, summary.max_chunk, summary.first_bad_chunk};
+  std::uint64_t* indices[] = {&partial.argmin, &partial.argmax, &partial.first_non_finite};
+  std::uint64_t found[] = {kNoIndex, kNoIndex, kNoIndex};
+#pragma unroll
+  for (int which = 0; which < 3; ++which) {
+#pragma unroll
+    for (int round = 0; round < kRounds; ++round) {
+      const std::uint64_t index =
+          std::uint64_t{chunks[which]} * E::kPerChunk + round * kBlockThreads + threadIdx.x - task.lead;
+      const bool exists = chunks[which] != kNoChunk && index < task.count;
+      const std::int64_t offset = !exists || task.contiguous ? index : strided_offset(task, index);
+      const float value = E::decode(exists ? load_element<kType>(task, offset) : 0);
+      const bool wanted = which == 0   ? value == summary.min
+                          : which == 1 ? value == summary.max
+                                       : !isfinite(value);
+      if (exists && wanted) found[which] = std::min(found[which], index);
+    }
+  }
+#pragma unroll
+  for (int which = 0; which < 3; ++which) {
+    for (int distance = kWarpSize / 2; distance > 0; distance /= 2) {
+      found[which] = std::min(found[which], __shfl_xor_sync(~0U, found[which], distance));
+    }
+    if (threadIdx.x % kWarpSize == 0 && found[which] != kNoIndex)
+      atomicMin(as_counter(*indices[which]), found[which]);
+  }
+}
+
+// Turns the tensor's table into its counts and its list of occupied bins. Each warp takes a range of bins
+// and writes runs of neighbours, since the output may lie across PCIe.
+__device__ inline void write_bins(const ScanArguments& arguments, const Task& task, const ScanOutput& output,
+                                  BlockMemory& memory) {
+  constexpr int kRounds = kBins / kBlockThreads;
+  const unsigned warp = threadIdx.x / kWarpSize;
+  const unsigned lane = threadIdx.x % kWarpSize;
+  const auto bin_at = [&](int round) { return (warp * kRounds + round) * kWarpSize + lane; };
+  unsigned long long* table = arguments.tables + std::size_t{task.table} * kBins;
+  ScanEntry& entry = memory.entry.Alias();
+
+  std::uint64_t counts[kRounds];
+#pragma unroll
+  for (int round = 0; round < kRounds; ++round) {
+    counts[round] = task.segment_count > 1 ? __ldcg(&table[bin_at(round)]) : memory.table[bin_at(round)];
+  }
+  std::uint32_t occupied = 0;
+  std::uint64_t zeros = 0;
+  std::uint64_t subnormals = 0;
+#pragma unroll
+  for (int round = 0; round < kRounds; ++round) {
+    const std::uint32_t bin = bin_at(round);
+    if (counts[round] != 0) {
+      if (task.segment_count > 1) table[bin] = 0;
+      if (counts_zeros(bin, task.dtype)) {
+        zeros += std::exchange(counts[round], 0);
+      } else if (bin % kNegativeBin >= kFirstNonFiniteBin) {
+        Partial& partial = entry.partial;
+        (bin == kNanBin      ? partial.nan_count
+         : bin == kPosInfBin ? partial.pos_inf_count
+                             : partial.neg_inf_count) = std::exchange(counts[round], 0);
+      } else if (is_subnormal_bin(bin, task.dtype)) {
+        subnormals += counts[round];
+      }
+    }
+    occupied += __popc(__ballot_sync(~0U, counts[round] != 0));
+  }
+  if (zeros != 0) atomicAdd(as_counter(entry.partial.zero_count), zeros);
+  for (int distance = kWarpSize / 2; distance > 0; distance /= 2)
+    subnormals += __shfl_xor_sync(~0U, subnormals, distance);
+  if (lane == 0) {
+    if (subnormals != 0) atomicAdd(as_counter(entry.partial.subnormal_count), subnormals);
+    memory.warp_bins[warp] = occupied;
+  }
+  __syncthreads();
+
+  if (threadIdx.x == 0) {
+    std::uint32_t total = 0;
+    for (std::uint32_t& bins : memory.warp_bins) total += std::exchange(bins, total);
+    const std::uint32_t first = total > 0 ? atomicAdd(&arguments.progress->used_bins, total) : 0;
+    const bool fits =
+        bins_offset(arguments.task_count) + (first + total) * sizeof(BinCount) <= arguments.target.bytes;
+    entry.first_bin = fits ? first : ScanEntry::kNoRoom;
+    entry.bin_count = fits ? total : 0;
+  }
+  __syncthreads();
+
+  if (entry.first_bin == ScanEntry::kNoRoom) return;
+  BinCount* next = output.bins() + entry.first_bin + memory.warp_bins[warp];
+#pragma unroll
+  for (int round = 0; round < kRounds; ++round) {
+    const std::uint32_t lanes = __ballot_sync(~0U, counts[round] != 0);
+    if (counts[round] != 0)
+      next[__popc(lanes & ((1U << lane) - 1))] = BinCount::of(bin_at(round), counts[round]);
+    next += __popc(lanes);
+  }
+}
+
+// `summary` is the first thread's.
+__device__ inline void finish_task(const ScanArguments& arguments, std::uint32_t place,
+                                   const Summary& summary, const ScanOutput& output, BlockMemory& memory) {
+  const Task& task = arguments.tasks[place];
+  ScanEntry& entry = memory.entry.Alias();
+  if (threadIdx.x == 0) {
+    memory.summary.Alias() = summary;
+    entry = {{.count = task.count,
+              .min = summary.min,
+              .max = summary.max,
+              .l1_norm = summary.l1_norm,
+              .moments = summary.sums.central()}};
+  }
+  __syncthreads();
+  with_dtype(task.dtype,
+             [&](auto type) { find_indices<type()>(task, memory.summary.Alias(), entry.partial); });
+  write_bins(arguments, task, output, memory);
+
+  if (threadIdx.x < sizeof(ScanEntry) / sizeof(std::uint64_t)) {
+    reinterpret_cast<std::uint64_t*>(&output.entry(place))[threadIdx.x] =
+        reinterpret_cast<const std::uint64_t*>(&entry)[threadIdx.x];
+  }
+  if (threadIdx.x == 0) arguments.totals[place] = task.in_totals ? totals_of(entry.partial, place) : Totals{};
+}
+
+__device__ inline void finish_list(const ScanArguments& arguments, const ScanOutput& output,
+                                   BlockMemory& memory) {
+  Totals totals;
+  for (std::uint32_t place = threadIdx.x; place < arguments.task_count; place += kBlockThreads) {
+    totals = merge(totals, load_fresh(&arguments.totals[place]));
+  }
+  const std::size_t bins = threadIdx.x == 0 ? atomicExch(&arguments.progress->used_bins, 0) : 0;
+  totals = ReduceTotals(memory.reduce_totals).Reduce(totals, Merge{});
+  if (threadIdx.x == 0) {
+    const std::size_t wanted = bins_offset(arguments.task_count) + bins * sizeof(BinCount);
+    output.header() = {totals, std::min(wanted, arguments.target.bytes)};
+  }
+}
+
+}  // namespace monitor::kernels::cuda

@@ -1,0 +1,246 @@
+// The hot loop: one block reads one segment into its histogram and a Summary for each thread.
+//
+// A 16-bit element may cost about 18 instructions before the loop falls behind an H100's memory, so
+// everything done for each element is float32 and free of branches. Accuracy comes from the frame: a lane's
+// 16 or 32 elements are shifted and scaled by their own range, and only their sums go on to float64.
+#pragma once
+
+#include <cfloat>
+#include <cmath>
+
+#include "kernels/cuda/elements.cuh"
+
+namespace monitor::kernels::cuda {
+
+__device__ inline Summary empty_summary() {
+  return {{}, 0, INFINITY, -INFINITY, kNoChunk, kNoChunk, kNoChunk};
+}
+
+// Each byte is read once, so it should not push anything out of L1.
+__device__ inline uint4 load_vector(const std::byte* address) {
+  uint4 loaded;
+  asm volatile("ld.global.nc.L1::no_allocate.v4.u32 {%0, %1, %2, %3}, [%4];"
+               : "=r"(loaded.x), "=r"(loaded.y), "=r"(loaded.z), "=r"(loaded.w)
+               : "l"(address));
+  return loaded;
+}
+
+// Not inlined: its 64-bit divisions would crowd the hot loop out of the instruction cache.
+__device__ __noinline__ inline std::int64_t strided_offset(const Task& task, std::uint64_t index) {
+  return task.layout.offset_of(index);
+}
+
+template <DType kType>
+__device__ std::uint32_t load_element(const Task& task, std::int64_t offset) {
+  return __ldg(reinterpret_cast<const typename Elements<kType>::Bits*>(task.data) + offset);
+}
+
+// A vector at a tensor's ragged end, or of a strided tensor. Elements outside the tensor are never read.
+template <DType kType>
+__device__ __noinline__ uint4 gather_vector(const Task& task, std::int64_t first) {
+  using E = Elements<kType>;
+  const std::int64_t row_length = task.layout.shape[task.layout.rank - 1];
+  const std::int64_t stride = task.layout.strides[task.layout.rank - 1];
+  const std::uint64_t start = first < 0 ? 0 : first;
+  const std::int64_t start_offset = strided_offset(task, start);
+  const std::uint64_t row_end = task.layout.rank == 1 ? task.count : start - start % row_length + row_length;
+  E gathered{};
+#pragma unroll
+  for (int element = 0; element < E::kPerVector; ++element) {
+    const std::uint64_t index = first + element;
+    if (index >= task.count) continue;
+    const std::int64_t offset = index < row_end
+                                    ? start_offset + static_cast<std::int64_t>(index - start) * stride
+                                    : strided_offset(task, index);
+    gathered.set(element, load_element<kType>(task, offset));
+  }
+  return {gathered.words[0], gathered.words[1], gathered.words[2], gathered.words[3]};
+}
+
+// Loads a chunk that is not whole or not contiguous. Returns a bit for each element that exists.
+template <DType kType>
+__device__ std::uint32_t load_ragged(const Task& task, std::uint32_t chunk, Elements<kType>& elements) {
+  using E = Elements<kType>;
+  constexpr std::uint32_t kWhole = (1U << E::kPerVector) - 1;
+  std::uint32_t present = 0;
+#pragma unroll
+  for (int vector = 0; vector < kLaneVectors; ++vector) {
+    const std::int64_t first = std::int64_t{chunk} * E::kPerChunk +
+                               (vector * kWarpSize + threadIdx.x % kWarpSize) * E::kPerVector - task.lead;
+    const auto below_end = static_cast<int>(
+        std::clamp<std::int64_t>(static_cast<std::int64_t>(task.count) - first, 0, int{E::kPerVector}));
+    const std::uint32_t inside = ((1U << below_end) - 1) & (kWhole << (first < 0 ? -first : 0));
+    uint4 loaded{};
+    if (inside == kWhole && task.contiguous) {
+      loaded = load_vector(task.data + first * E::kSize);
+    } else if (inside != 0) {
+      loaded = gather_vector<kType>(task, first);
+    }
+    elements.set_vector(vector, loaded);
+    present |= inside << (vector * E::kPerVector);
+  }
+  return present;
+}
+
+// The point of a range that is nearest to zero. Measuring from it never makes a value larger, and leaves
+// only the spread when the mean dwarfs it.
+__device__ inline float origin_of(Range range) { return fminf(fmaxf(0.0F, range.min), range.max); }
+
+// Counts the non-finite elements, then overwrites them and the missing ones with the origin of the others,
+// where they add nothing to any sum. Returns how many real elements remain.
+template <DType kType>
+__device__ int drop_bad(Elements<kType>& elements, std::uint32_t present, std::uint32_t chunk, Range& range,
+                        Summary& summary, std::uint32_t* table) {
+  using E = Elements<kType>;
+  std::uint32_t good = 0;
+  int pos_infs = 0;
+  int neg_infs = 0;
+#pragma unroll
+  for (int element = 0; element < E::kCount; ++element) {
+    const float value = elements[element];  // zero where missing
+    if (fabsf(value) <= FLT_MAX) good |= 1U << element;
+    if (value == INFINITY) ++pos_infs;
+    if (value == -INFINITY) ++neg_infs;
+  }
+  const int nans = E::kCount - __popc(good) - pos_infs - neg_infs;
+  if (nans > 0) atomicAdd(&table[kNanBin], nans);
+  if (pos_infs > 0) atomicAdd(&table[kPosInfBin], pos_infs);
+  if (neg_infs > 0) atomicAdd(&table[kNegInfBin], neg_infs);
+  if (__popc(good) < E::kCount) summary.first_bad_chunk = min(summary.first_bad_chunk, chunk);
+
+  good &= present;
+  if (good == 0) return 0;
+  elements.forget_decoded();
+  range = {INFINITY, -INFINITY};
+#pragma unroll
+  for (int element = 0; element < E::kCount; ++element) {
+    if ((good >> element & 1U) != 0)
+      range = {fminf(range.min, elements[element]), fmaxf(range.max, elements[element])};
+  }
+  const float origin = origin_of(range);
+#pragma unroll
+  for (int element = 0; element < E::kCount; ++element) {
+    if ((good >> element & 1U) == 0) elements.set(element, E::encode(origin));
+  }
+  elements.forget_decoded();
+  const int count = __popc(good);
+  const std::uint32_t origin_bin =
+      kType == DType::float16 ? bin_of(__float_as_uint(origin)) : bin_or_zero_bin(origin);
+  atomicSub(&table[origin_bin], E::kCount - count);
+  return count;
+}
+
+template <DType kType>
+__device__ void accumulate(const Elements<kType>& elements, int count, std::uint32_t chunk, Range range,
+                           Summary& summary, std::uint32_t* table) {
+  using E = Elements<kType>;
+  if (range.min < summary.min) {
+    summary.min = range.min;
+    summary.min_chunk = chunk;
+  }
+  if (range.max > summary.max) {
+    summary.max = range.max;
+    summary.max_chunk = chunk;
+  }
+
+  // A power of two brings the largest magnitude near 1, so that fourth powers neither overflow nor
+  // vanish. Those of float16 fit as they are.
+  const std::uint32_t largest = __float_as_uint(fmaxf(fabsf(range.min), fabsf(range.max)));
+  const std::uint32_t exponent = kType == DType::float16 ? 127 : min(max(largest >> 23, 1U), 253U);
+  const float scale = __uint_as_float((254 - exponent) << 23);
+  const double unit = __hiloint2double(static_cast<int>((exponent + 1023 - 127) << 20), 0);
+  const float origin = origin_of(range);
+  const float shift = -origin * scale;
+
+  // Two chains keep the low sums within 16 roundings, which the promised 1e-6 allows.
+  float s1[2], s2[2], l1[2];
+  float s3 = 0;
+  float s4 = 0;
+#pragma unroll
+  for (int element = 0; element < E::kCount; ++element) {
+    if (element % E::kPerWord == 0) elements.count_word(element / E::kPerWord, table);
+    const float d = fmaf(elements[element], scale, shift);
+    const float square = __fmul_rn(d, d);
+    const int chain = element % 2;
+    s1[chain] = element < 2 ? d : s1[chain] + d;
+    l1[chain] = element < 2 ? fabsf(d) : l1[chain] + fabsf(d);
+    s2[chain] = element < 2 ? square : fmaf(d, d, s2[chain]);
+    s3 = fmaf(square, d, s3);
+    s4 = fmaf(square, square, s4);
+  }
+
+  const double unit2 = unit * unit;
+  const PowerSums sums{origin,
+                       static_cast<double>(count),
+                       (s1[0] + s1[1]) * unit,
+                       (s2[0] + s2[1]) * unit2,
+                       s3 * unit2 * unit,
+                       s4 * unit2 * unit2};
+  summary.l1_norm += (l1[0] + l1[1]) * unit + sums.count * fabs(sums.origin);
+  summary.sums.add(sums);
+}
+
+template <DType kType>
+__device__ Elements<kType> load_whole(const std::byte* lane_address) {
+  Elements<kType> elements;
+#pragma unroll
+  for (int vector = 0; vector < kLaneVectors; ++vector) {
+    elements.set_vector(vector, load_vector(lane_address + vector * kWarpSize * kVectorBytes));
+  }
+  return elements;
+}
+
+__device__ inline bool is_finite(Range range) { return range.min >= -FLT_MAX && range.max <= FLT_MAX; }
+
+// Takes any chunks. It is a function of its own so that its registers are not the fast loop's.
+template <DType kType>
+__device__ __noinline__ Summary scan_carefully(const Task& task, std::uint32_t chunk, std::uint32_t end_chunk,
+                                               Summary summary, std::uint32_t* table) {
+  using E = Elements<kType>;
+  constexpr std::uint32_t kAll = ~0U >> (32 - E::kCount);
+  __builtin_assume(__isShared(table));
+  for (; chunk < end_chunk; chunk += kBlockWarps) {
+    E elements;
+    const std::uint32_t present = load_ragged(task, chunk, elements);
+    Range range = elements.range();
+    int count = E::kCount;
+    if (present != kAll || !is_finite(range))
+      count = drop_bad(elements, present, chunk, range, summary, table);
+    if (count > 0) accumulate(elements, count, chunk, range, summary, table);
+    __syncwarp();
+  }
+  return summary;
+}
+
+// Each warp takes whole, contiguous, finite chunks for as long as it meets them, then the rest carefully.
+template <DType kType>
+__device__ Summary scan_segment(const Task& task, Segment segment, std::uint32_t* table) {
+  using E = Elements<kType>;
+  std::uint32_t chunk = segment.first_chunk + threadIdx.x / kWarpSize;
+  const bool starts_whole = task.contiguous && (chunk > 0 || task.lead == 0);
+  const std::uint32_t end_whole =
+      starts_whole
+          ? min(segment.end_chunk, static_cast<std::uint32_t>((task.lead + task.count) / E::kPerChunk))
+          : 0;
+  const std::byte* lane_base = task.data - task.lead * E::kSize + threadIdx.x % kWarpSize * kVectorBytes;
+
+  Summary summary = empty_summary();
+#pragma unroll 1
+  for (; chunk < end_whole; chunk += kBlockWarps) {
+    const std::byte* address = lane_base + std::size_t{chunk} * kChunkBytes;
+    const E elements = load_whole<kType>(address);
+#ifdef X_PREFETCH
+    if (chunk + kBlockWarps < end_whole) {
+      asm volatile("prefetch.global.L2 [%0];" ::"l"(address + kBlockWarps * kChunkBytes +
+                                                    threadIdx.x % kWarpSize * 48));
+    }
+#endif
+    const Range range = elements.range();
+    if (!__all_sync(~0U, is_finite(range))) break;
+    accumulate(elements, E::kCount, chunk, range, summary, table);
+  }
+  if (chunk >= segment.end_chunk) return summary;
+  return scan_carefully<kType>(task, chunk, segment.end_chunk, summary, table);
+}
+
+}  // namespace monitor::kernels::cuda

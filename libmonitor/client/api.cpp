@@ -1,0 +1,106 @@
+// The C API: checks handles and turns exceptions into results.
+#include <format>
+
+#include "kernels/core/device_error.hpp"
+#include "libmonitor/client/error.hpp"
+#include "libmonitor/client/host_memory.hpp"
+#include "libmonitor/client/run.hpp"
+
+struct monitor_run : monitor::client::Run {
+  using Run::Run;
+};
+
+namespace {
+
+using monitor::client::bad_argument;
+
+// Plain bytes, since a trainer's static objects may fail after thread-local destructors have run.
+thread_local std::array<char, 4096> last_error;
+
+monitor_result fail(monitor_result result, const std::exception& error) noexcept {
+  std::snprintf(last_error.data(), last_error.size(), "%s", error.what());
+  return result;
+}
+
+template <typename Work>
+monitor_result guarded(Work work) noexcept {
+  try {
+    work();
+    return MONITOR_OK;
+  } catch (const monitor::client::Failure& error) {
+    return fail(error.result(), error);
+  } catch (const monitor::kernels::DeviceError& error) {
+    return fail(MONITOR_ERROR_CUDA, error);
+  } catch (const std::exception& error) {
+    return fail(MONITOR_ERROR_SYSTEM, error);
+  }
+}
+
+template <typename T>
+T& required(T* pointer, const char* name) {
+  if (pointer == nullptr) bad_argument(std::format("{} is NULL", name));
+  return *pointer;
+}
+
+template <typename T>
+const T& sized(const T* pointer, const char* type) {
+  if (required(pointer, type).size != sizeof(T)) {
+    bad_argument(
+        std::format("{0}.size is {1}: set it to sizeof({0}), which is {2}", type, pointer->size, sizeof(T)));
+  }
+  return *pointer;
+}
+
+monitor_run& usable(monitor_run* run) {
+  if (!required(run, "the run").belongs_to_this_process())
+    bad_argument("a forked child cannot use its parent's run");
+  return *run;
+}
+
+}  // namespace
+
+monitor_result monitor_open(const monitor_run_options* options, monitor_run** run) {
+  return guarded([&] {
+    required(run, "the place for the run") = nullptr;
+    *run = new monitor_run(sized(options, "monitor_run_options"));
+  });
+}
+
+const char* monitor_run_id(const monitor_run* run) { return run != nullptr ? run->id().c_str() : ""; }
+
+monitor_result monitor_step(monitor_run* run, const monitor_step_info* step) {
+  return guarded([&] { usable(run).step(sized(step, "monitor_step_info")); });
+}
+
+monitor_result monitor_update_scaler(monitor_run* run) {
+  return guarded([&] { usable(run).update_scaler(); });
+}
+
+monitor_result monitor_wait_verdict(monitor_run* run, monitor_verdict* verdict) {
+  return guarded([&] { required(verdict, "the place for the verdict") = usable(run).wait_verdict(); });
+}
+
+monitor_result monitor_release(monitor_run* run, const void* data) {
+  return guarded([&] { usable(run).release(data); });
+}
+
+monitor_result monitor_host_alloc(size_t bytes, void** data) {
+  return guarded([&] {
+    required(data, "the place for the address") = nullptr;
+    *data = monitor::client::allocate_host(bytes);
+  });
+}
+
+monitor_result monitor_host_free(void* data) {
+  return guarded([&] { monitor::client::free_host(data); });
+}
+
+monitor_result monitor_close(monitor_run* run) {
+  // A forked child has neither the run's threads nor its CUDA context, and the run is not its to end.
+  if (run == nullptr || !run->belongs_to_this_process()) return MONITOR_OK;
+  return guarded([&] { std::unique_ptr<monitor_run>(run)->close(); });
+}
+
+const char* monitor_last_error(void) { return last_error.data(); }
+
+const char* monitor_version(void) { return MONITOR_VERSION_TEXT; }

@@ -1,0 +1,197 @@
+// A step on the trainer's stream:
+//
+//   [write ready, wait for done]  ->  open the gate  ->  scan, unless the worker won  ->  publish
+#include <format>
+#include <thread>
+
+#include "kernels/cuda/driver.hpp"
+#include "kernels/cuda/scanner.hpp"
+#include "libmonitor/client/backend.hpp"
+#include "libmonitor/client/cuda_memory.hpp"
+#include "libmonitor/client/step_kernels.hpp"
+
+namespace monitor::client {
+namespace {
+
+namespace cuda = kernels::cuda;
+using cuda::check;
+using model::Placement;
+
+constexpr std::size_t kWorkerContextBytes = 768 * protocol::kMiB;
+constexpr std::size_t kSpareBytes = 256 * protocol::kMiB;
+constexpr auto kRoomCheckInterval = std::chrono::milliseconds(500);
+
+// Makes a device current, and allows allocations while a graph is being captured.
+class DeviceScope {
+ public:
+  explicit DeviceScope(int device) {
+    check(cuda::driver().get_context(&before_), "cannot use the NVIDIA driver");
+    int current = -1;
+    if (before_ != nullptr) check(cudaGetDevice(&current), "cannot use the NVIDIA driver");
+    switched_ = current != device;
+    if (switched_) check(cudaSetDevice(device), std::format("cannot use CUDA device {}", device).c_str());
+    cudaThreadExchangeStreamCaptureMode(&mode_);
+  }
+  ~DeviceScope() {
+    cudaThreadExchangeStreamCaptureMode(&mode_);
+    if (switched_) restore_(before_);
+  }
+  DeviceScope(const DeviceScope&) = delete;
+  DeviceScope& operator=(const DeviceScope&) = delete;
+
+ private:
+  PFN_cuCtxSetCurrent_v4000 restore_ = cuda::driver().set_context;
+  CUcontext before_ = nullptr;
+  bool switched_ = false;
+  cudaStreamCaptureMode mode_ = cudaStreamCaptureModeRelaxed;
+};
+
+// As nvidia-smi and CUDA_VISIBLE_DEVICES spell it.
+std::string uuid_of(int device) {
+  cudaDeviceProp properties{};
+  check(cudaGetDeviceProperties(&properties, device), "cannot query the GPU");
+  std::string text = "GPU";
+  for (int place = 0; place < std::ssize(properties.uuid.bytes); ++place) {
+    if (place == 0 || place == 4 || place == 6 || place == 8 || place == 10) text += '-';
+    text += std::format("{:02x}", static_cast<unsigned char>(properties.uuid.bytes[place]));
+  }
+  return text;
+}
+
+// Under MPS a fault in the worker would take the trainer with it.
+bool admits_worker(int device) {
+  int mode = 0;
+  int mps = 0;
+  check(cudaDeviceGetAttribute(&mode, cudaDevAttrComputeMode, device), "cannot query the GPU");
+  check(cudaDeviceGetAttribute(&mps, cudaDevAttrMpsEnabled, device), "cannot query the GPU");
+  return mode == cudaComputeModeDefault && mps == 0;
+}
+
+std::span<std::byte> part_for_trainer(protocol::Shared& shared) {
+  return {reinterpret_cast<std::byte*>(&shared), reinterpret_cast<std::byte*>(&shared.worker_detail)};
+}
+
+class CudaBackend : public Backend {
+ public:
+  CudaBackend(MemoryPointer memory, int device)
+      : memory_(std::move(memory)),
+        device_(device),
+        traits_{.worker = uuid_of(device), .slowest_bytes_per_s = 1e11, .settling_steps = 3},
+        admits_worker_(admits_worker(device)),
+        space_(device),
+        registration_(part_for_trainer(**memory_)),
+        shared_(registration_.on_device(&**memory_)) {
+    load_step_kernels();
+  }
+
+  [[nodiscard]] const BackendTraits& traits() const override { return traits_; }
+  [[nodiscard]] const AddressSpace& address_space() const override { return space_; }
+  [[nodiscard]] bool is_captured() const override { return scanner_.is_captured(); }
+
+  void on_device(const std::function<void()>& work) override {
+    const DeviceScope scope(device_);
+    work();
+  }
+
+  std::optional<Placement> obstacle(void* stream, std::size_t held_bytes, bool attached) override {
+    if (cuda::is_capturing(static_cast<cudaStream_t>(stream))) return Placement::graph_capture;
+    if (!admits_worker_) return Placement::unshared_gpu;
+    if (const auto now = os::Clock::now(); now >= next_room_check_) {
+      next_room_check_ = now + kRoomCheckInterval;
+      std::size_t free_bytes = 0;
+      std::size_t total_bytes = 0;
+      check(cudaMemGetInfo(&free_bytes, &total_bytes), "cannot query the GPU's memory");
+      has_room_ = free_bytes >= held_bytes + kSpareBytes + (attached ? 0 : kWorkerContextBytes);
+    }
+    return has_room_ ? std::nullopt : std::optional(Placement::no_room);
+  }
+
+  void submit(const Description& description, const StepArguments& step, void* stream, Lane* lane) override {
+    if (inputs_version_ != description.inputs_version()) {
+      scanner_.set_inputs(description.inputs());
+      inputs_version_ = description.inputs_version();
+    }
+    stream_ = static_cast<cudaStream_t>(stream);
+    StepArguments queued = step;
+    if (cuda::is_capturing(stream_)) {
+      queued.time_ns = 0;
+    } else {  // steps share the scratch memory and the hand-off words, whatever their streams
+      check(cudaStreamWaitEvent(stream_, passed_.get()), "cannot use the stream");
+    }
+    scanner_.prepare(stream_);
+    if (step.ticket != 0 && !queue_hand_off(step.ticket)) {
+      admits_worker_ = false;
+      lane->leave(Placement::unshared_gpu);
+    }
+    auto* gate = reinterpret_cast<Gate*>(gate_.get());
+    launch_open_gate(shared_, gate, queued, stream_);
+    scanner_.launch({.bytes = step.detail_bytes, .output_at = &gate->output}, stream_);
+    launch_publish_step(shared_, gate, queued, stream_);
+    mark_passed();
+  }
+
+  void update_scaler(monitor_scaler& scaler) override {
+    launch_publish_decision(shared_, &scaler, stream_);
+    mark_passed();
+  }
+
+  bool drain(os::Clock::time_point deadline) override {
+    if (deadline == os::Clock::time_point::max()) {
+      // A graph's replays record no event of ours.
+      if (is_captured()) check(cudaStreamSynchronize(stream_), "the GPU failed");
+      check(cudaEventSynchronize(passed_.get()), "the GPU failed");
+      return true;
+    }
+    cudaError_t state = cudaSuccess;
+    while ((state = cudaEventQuery(passed_.get())) == cudaErrorNotReady) {
+      if (os::Clock::now() > deadline) return false;
+      std::this_thread::sleep_for(std::chrono::microseconds(200));
+    }
+    check(state, "the GPU failed");
+    return true;
+  }
+
+ private:
+  // False where the driver has no stream memory operations.
+  bool queue_hand_off(std::uint64_t ticket) {
+    std::array<CUstreamBatchMemOpParams, 2> operations{};
+    operations[0].writeValue.operation = CU_STREAM_MEM_OP_WRITE_VALUE_64;
+    operations[0].writeValue.address = reinterpret_cast<CUdeviceptr>(&shared_->hand_off.ready);
+    operations[0].writeValue.value64 = ticket;
+    operations[1].waitValue.operation = CU_STREAM_MEM_OP_WAIT_VALUE_64;
+    operations[1].waitValue.address = reinterpret_cast<CUdeviceptr>(&shared_->hand_off.done);
+    operations[1].waitValue.value64 = 2 * ticket;
+    operations[1].waitValue.flags = CU_STREAM_WAIT_VALUE_GEQ;
+    return cuda::driver().stream_operations(stream_, operations.size(), operations.data(), 0) == CUDA_SUCCESS;
+  }
+
+  void mark_passed() {
+    if (!cuda::is_capturing(stream_))
+      check(cudaEventRecord(passed_.get(), stream_), "cannot record an event");
+  }
+
+  const MemoryPointer memory_;
+  const int device_;
+  const BackendTraits traits_;
+  bool admits_worker_;
+  CudaAddressSpace space_;
+  cuda::Scanner scanner_;
+  cuda::Registration registration_;
+  protocol::Shared* const shared_;  // the device's address
+  cuda::DeviceMemory gate_ = cuda::allocate_device(sizeof(Gate));
+  cuda::Event passed_ = cuda::make_event();
+
+  std::uint64_t inputs_version_ = 0;
+  cudaStream_t stream_ = nullptr;
+  os::Clock::time_point next_room_check_;
+  bool has_room_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> make_cuda_backend(MemoryPointer memory, int device) {
+  const DeviceScope scope(device);
+  return std::make_unique<CudaBackend>(std::move(memory), device);
+}
+
+}  // namespace monitor::client

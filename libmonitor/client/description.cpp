@@ -1,0 +1,205 @@
+#include "libmonitor/client/description.hpp"
+
+#include <cmath>
+#include <cstring>
+#include <format>
+#include <unordered_set>
+
+#include "libmonitor/client/error.hpp"
+#include "libmonitor/protocol/codec.hpp"
+#include "libmonitor/protocol/layout.hpp"
+
+namespace monitor::client {
+namespace {
+
+static_assert(MONITOR_MAX_RANK == kernels::kMaxRank && MONITOR_MAX_TENSORS == protocol::kMaxTensors &&
+              MONITOR_MAX_SCALARS == protocol::kMaxScalars &&
+              MONITOR_MAX_NAME_BYTES == protocol::kMaxNameBytes);
+static_assert(kernels::bins_offset(protocol::kMaxTensors) <= protocol::kMaxDetailBytes);
+
+using Axes = std::span<const std::int64_t>;
+
+Axes axes(const monitor_tensor& tensor, const std::int64_t* values) {
+  return values != nullptr ? Axes(values, tensor.rank) : Axes();
+}
+
+[[noreturn]] void refuse(const monitor_tensor& tensor, const std::string& cause) {
+  bad_argument(std::format("tensor '{}': {}", tensor.name, cause));
+}
+
+void check_shard(const monitor_tensor& tensor) {
+  if ((tensor.global_shape == nullptr) != (tensor.shard_offset == nullptr)) {
+    refuse(tensor, "give both global_shape and shard_offset, or neither");
+  }
+  for (int axis = 0; tensor.global_shape != nullptr && axis < tensor.rank; ++axis) {
+    const std::int64_t whole = tensor.global_shape[axis];
+    if (whole < 0 || tensor.shard_offset[axis] < 0 ||
+        tensor.shard_offset[axis] > whole - tensor.shape[axis]) {
+      refuse(tensor, std::format("the shard lies outside global_shape on axis {}", axis));
+    }
+  }
+}
+
+kernels::ScanInput input_of(const monitor_tensor& tensor) {
+  checked_name(tensor.name, "a tensor");
+  if (!kernels::is_dtype(tensor.dtype))
+    refuse(tensor, std::format("{} is not a monitor_dtype", tensor.dtype));
+  if (!model::is_tensor_kind(tensor.kind))
+    refuse(tensor, std::format("{} is not a monitor_kind", tensor.kind));
+  if (tensor.rank < 0 || tensor.rank > kernels::kMaxRank) {
+    refuse(tensor, std::format("rank {} is not between 0 and {}", tensor.rank, kernels::kMaxRank));
+  }
+  if (tensor.rank > 0 && tensor.shape == nullptr) refuse(tensor, "its shape is NULL");
+
+  const auto dtype = static_cast<kernels::DType>(tensor.dtype);
+  kernels::Layout layout = kernels::Layout::row_major(axes(tensor, tensor.shape));
+  std::ranges::copy(axes(tensor, tensor.strides), layout.strides.begin());
+  if (!kernels::byte_extent(layout, dtype)) {
+    refuse(tensor, "it has a negative length, more than 2^40 elements, or strides that overflow");
+  }
+  if (reinterpret_cast<std::uintptr_t>(tensor.data) % size_of(dtype) != 0) {
+    refuse(tensor, std::format("its address is not aligned for {}", name_of(dtype)));
+  }
+  check_shard(tensor);
+  if (tensor.data == nullptr) layout = {.rank = 1};
+  return {{tensor.data, dtype, layout}, tensor.kind == MONITOR_GRADIENT};
+}
+
+// An empty tensor may have no address and still be there.
+bool is_absent(const monitor_tensor& tensor) {
+  return tensor.data == nullptr && std::ranges::count(axes(tensor, tensor.shape), 0) == 0;
+}
+
+bool matches(const monitor_tensor& tensor, const model::TensorInfo& info) {
+  return info.name == tensor.name && static_cast<int>(info.dtype) == tensor.dtype &&
+         static_cast<int>(info.kind) == tensor.kind && info.absent == is_absent(tensor) &&
+         std::ranges::equal(info.shape, axes(tensor, tensor.shape)) &&
+         std::ranges::equal(info.global_shape, axes(tensor, tensor.global_shape)) &&
+         std::ranges::equal(info.shard_offset, axes(tensor, tensor.shard_offset));
+}
+
+model::TensorInfo info_of(const monitor_tensor& tensor) {
+  const auto copy = [&](const std::int64_t* values) {
+    const Axes found = axes(tensor, values);
+    return std::vector(found.begin(), found.end());
+  };
+  return {tensor.name,
+          static_cast<kernels::DType>(tensor.dtype),
+          static_cast<model::TensorKind>(tensor.kind),
+          is_absent(tensor),
+          copy(tensor.shape),
+          copy(tensor.global_shape),
+          copy(tensor.shard_offset)};
+}
+
+void check_value(const monitor_value& value, std::string_view name) {
+  if (value.type < MONITOR_VALUE_NONE || value.type > MONITOR_VALUE_FLOAT32_AT) {
+    bad_argument(std::format("{}: {} is not a monitor_value_type", name, value.type));
+  }
+  if (value.type == MONITOR_VALUE_FLOAT32_AT && value.address == nullptr) {
+    bad_argument(std::format("{}: its address is NULL", name));
+  }
+}
+
+void check_values(const monitor_step_info& step) {
+  check_value(step.loss, "loss");
+  check_value(step.loss_scale, "loss_scale");
+  if (step.loss_scale.type != MONITOR_VALUE_NONE && step.scaler != nullptr) {
+    bad_argument("give a step either loss_scale or scaler, not both");
+  }
+  if (step.loss_scale.type == MONITOR_VALUE_NUMBER && step.loss_scale.number < 0) {
+    bad_argument(std::format("loss_scale is {}, but cannot be negative", step.loss_scale.number));
+  }
+  if (step.step != nullptr && (*step.step < 0 || *step.step > std::int64_t{1} << 53)) {
+    bad_argument(std::format("step number {} is not between 0 and 2^53", *step.step));
+  }
+  for (const monitor_scalar& scalar : std::span(step.scalars, step.scalar_count)) {
+    check_value(scalar.value, checked_name(scalar.name, "a scalar"));
+    if (scalar.value.type == MONITOR_VALUE_NONE)
+      bad_argument(std::format("scalar '{}' has no value", scalar.name));
+  }
+}
+
+void check_list(const void* list, std::size_t count, std::size_t most, const char* what) {
+  if (count > most) bad_argument(std::format("a step has {} {}, but the limit is {}", count, what, most));
+  if (count > 0 && list == nullptr)
+    bad_argument(std::format("a step has {} {}, but the list is NULL", count, what));
+}
+
+std::optional<monitor_device> device_of(std::span<const monitor_tensor> tensors) {
+  const monitor_tensor* first = nullptr;
+  for (const monitor_tensor& tensor : tensors) {
+    if (tensor.device.type != MONITOR_HOST && tensor.device.type != MONITOR_CUDA) {
+      refuse(tensor, std::format("{} is not a monitor_device_type", tensor.device.type));
+    }
+    if (tensor.data == nullptr) continue;
+    if (first == nullptr) first = &tensor;
+    if (!same_device(tensor.device, first->device)) {
+      refuse(tensor,
+             std::format("it is on another device than '{}'; open a run for each device", first->name));
+    }
+  }
+  if (tensors.empty()) return std::nullopt;
+  return first != nullptr ? first->device : tensors.front().device;
+}
+
+}  // namespace
+
+std::string_view checked_name(const char* name, const char* of_what) {
+  if (name == nullptr || *name == '\0') bad_argument(std::format("{} has no name", of_what));
+  const std::string_view text(name, ::strnlen(name, protocol::kMaxNameBytes + 1));
+  if (text.size() > protocol::kMaxNameBytes) {
+    bad_argument(std::format("the name of {}, '{}...', is longer than {} bytes", of_what, text.substr(0, 40),
+                             protocol::kMaxNameBytes));
+  }
+  return text;
+}
+
+void Description::update(const monitor_step_info& step) {
+  check_list(step.tensors, step.tensor_count, protocol::kMaxTensors, "tensors");
+  check_list(step.scalars, step.scalar_count, protocol::kMaxScalars, "scalars");
+  check_values(step);
+  const std::span tensors(step.tensors, step.tensor_count);
+  next_inputs_.resize(tensors.size());
+  std::ranges::transform(tensors, next_inputs_.begin(), input_of);
+  const auto device = device_of(tensors);
+
+  if (schema_version_ == 0 || !std::ranges::equal(tensors, schema_.tensors, matches) ||
+      !std::ranges::equal(std::span(step.scalars, step.scalar_count), schema_.scalar_names, {},
+                          &monitor_scalar::name)) {
+    replace_schema(step);
+  }
+  device_ = device;
+  if (inputs_version_ == 0 || next_inputs_ != inputs_) {
+    inputs_.swap(next_inputs_);
+    ++inputs_version_;
+    detail_bytes_ = protocol::detail_bytes_for(inputs_);
+    scanned_bytes_ = 0;
+    for (const auto& [view, in_totals] : inputs_) scanned_bytes_ += view.layout.count() * size_of(view.dtype);
+  }
+}
+
+void Description::replace_schema(const monitor_step_info& step) {
+  model::Schema schema;
+  std::unordered_set<std::string_view> names;
+  for (const monitor_tensor& tensor : std::span(step.tensors, step.tensor_count)) {
+    if (!names.insert(tensor.name).second) refuse(tensor, "another tensor of the step has the same name");
+    schema.tensors.push_back(info_of(tensor));
+  }
+  names.clear();
+  for (const monitor_scalar& scalar : std::span(step.scalars, step.scalar_count)) {
+    if (!names.insert(scalar.name).second)
+      bad_argument(std::format("scalar '{}' is given twice", scalar.name));
+    schema.scalar_names.emplace_back(scalar.name);
+  }
+  std::vector<std::byte> encoded = protocol::encode(schema);
+  if (encoded.size() > protocol::kMaxSchemaBytes) {
+    bad_argument(std::format("a step's names and shapes take {} bytes, but the limit is {}", encoded.size(),
+                             protocol::kMaxSchemaBytes));
+  }
+  schema_ = std::move(schema);
+  encoded_schema_ = std::move(encoded);
+  ++schema_version_;
+}
+
+}  // namespace monitor::client

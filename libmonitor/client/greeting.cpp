@@ -1,0 +1,56 @@
+#include "libmonitor/client/greeting.hpp"
+
+#include <strings.h>
+
+#include <filesystem>
+#include <format>
+#include <fstream>
+#include <random>
+
+#include "libmonitor/client/description.hpp"
+#include "libmonitor/client/error.hpp"
+#include "libmonitor/os/clock.hpp"
+#include "libmonitor/os/paths.hpp"
+
+namespace monitor::client {
+namespace {
+
+std::string command_line() {
+  std::ifstream file("/proc/self/cmdline");
+  std::string command;
+  for (std::string word; std::getline(file, word, '\0');) command += (command.empty() ? "" : " ") + word;
+  return command;
+}
+
+// Absolute, since the daemon has a working directory of its own.
+std::string config_path(const char* chosen) {
+  const std::string path = chosen != nullptr ? chosen : os::environment("MONITOR_CONFIG");
+  return path.empty() ? path : std::filesystem::absolute(path).string();
+}
+
+}  // namespace
+
+std::string new_run_id() {
+  std::random_device entropy;
+  return std::format("{:08x}{:08x}", entropy(), entropy());
+}
+
+protocol::Hello hello_for(const monitor_run_options& options, const std::string& id) {
+  if (options.attempt < 0 || options.rank < 0) bad_argument("a run's attempt and rank cannot be negative");
+  return {.attempt = options.attempt,
+          .rank = options.rank,
+          .started_ns = os::wall_time_ns(),
+          .id = {id},
+          .name = checked_name(options.name, "the run"),
+          .job = options.job != nullptr ? checked_name(options.job, "the job") : id,
+          .config = {config_path(options.config)},
+          .command = {command_line()}};
+}
+
+bool is_disabled() {
+  const std::string value = os::environment("MONITOR_DISABLE");
+  return std::ranges::none_of(std::array{"", "0", "false", "no", "off"},
+                              [&](const char* word) { return ::strcasecmp(word, value.c_str()) == 0; });
+}
+
+}  // namespace monitor::client

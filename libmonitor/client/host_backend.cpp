@@ -1,0 +1,47 @@
+#include "kernels/cpu/scan.hpp"
+#include "libmonitor/client/backend.hpp"
+#include "libmonitor/client/host_memory.hpp"
+
+namespace monitor::client {
+namespace {
+
+class HostBackend : public Backend {
+ public:
+  explicit HostBackend(MemoryPointer memory) : memory_(std::move(memory)) {}
+
+  [[nodiscard]] const BackendTraits& traits() const override { return traits_; }
+  [[nodiscard]] const AddressSpace& address_space() const override { return space_; }
+  void on_device(const std::function<void()>& work) override { work(); }
+
+  std::optional<model::Placement> obstacle(void* /*stream*/, std::size_t /*held_bytes*/,
+                                           bool /*attached*/) override {
+    return std::nullopt;
+  }
+
+  void submit(const Description& description, const StepArguments& step, void* /*stream*/,
+              Lane* lane) override {
+    if (step.ticket != 0) lane->hand_over(step.ticket);
+    const Gate gate = open_gate(**memory_, step.ticket, step.detail_bytes);
+    if (gate.output != nullptr) scanner_.scan(description.inputs(), {gate.output, step.detail_bytes});
+    publish_step(**memory_, gate, step);
+  }
+
+  void update_scaler(monitor_scaler& scaler) override { publish_decision(**memory_, scaler); }
+  bool drain(os::Clock::time_point /*deadline*/) override { return true; }
+
+ private:
+  const MemoryPointer memory_;
+  const BackendTraits traits_{.worker = std::string(protocol::kHostDevice),
+                              .slowest_bytes_per_s = 2e8,
+                              .first_wait = std::chrono::milliseconds(200)};
+  HostAddressSpace space_;
+  kernels::cpu::Scanner scanner_;
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> make_host_backend(MemoryPointer memory) {
+  return std::make_unique<HostBackend>(std::move(memory));
+}
+
+}  // namespace monitor::client

@@ -1,0 +1,135 @@
+#include "libmonitor/client/lane.hpp"
+
+#include "libmonitor/client/error.hpp"
+
+namespace monitor::client {
+namespace {
+
+using namespace std::chrono_literals;
+using model::Placement;
+using protocol::Message;
+
+constexpr auto kReleaseWait = 200ms;
+constexpr auto kPauseAfterRefusal = 5s;
+constexpr auto kLeastPatience = 10s;
+
+}  // namespace
+
+template <typename Condition>
+bool Lane::await(os::Clock::time_point deadline, Condition condition) {
+  while (!condition()) {
+    const auto remaining = deadline - os::Clock::now();
+    if (remaining <= 0s) return false;
+    protocol::wait_readable({socket_.get()}, remaining);
+    read_messages();
+  }
+  return true;
+}
+
+Placement Lane::attach(const std::string& device, os::Clock::duration first_wait) {
+  // The worker should outlast the pauses between steps, however slow the trainer is.
+  const auto now = os::Clock::now();
+  const auto patience =
+      std::max<os::Clock::duration>(kLeastPatience, 3 * (now - std::exchange(last_step_, now)));
+  protocol::store(shared_.hand_off.patience_ms, patience / 1ms);
+
+  read_messages();
+  if (state_ == State::closed && backoff_.remaining() <= 0s) {
+    socket_ = link_.request_lane(device);
+    why_not_ = socket_ ? Placement::worker_starting : Placement::daemon_away;
+    if (!socket_) return why_not_;
+    state_ = State::starting;
+    backoff_.attempt();
+    watchdog_.reset();
+    files_sent_.clear();
+    plan_version_ = 0;
+    if (!std::exchange(has_waited_, true)) await(now + first_wait, [&] { return state_ != State::starting; });
+  }
+  return attached() ? Placement::daemon : why_not_;
+}
+
+std::uint64_t Lane::offer(const Allocations& allocations, os::Clock::duration allowance) {
+  if (plan_version_ != allocations.plan_version()) {
+    plan_version_ = allocations.plan_version();
+    plan_ = protocol::write(shared_.plans, allocations.encoded_plan());
+    for (const Export* exported : allocations.exports()) {
+      const auto file = exported->file.lock();
+      if (file && files_sent_.insert(exported->allocation.generation).second) {
+        send({Message::Type::descriptor, exported->allocation.generation}, {file->descriptor()});
+      }
+    }
+  }
+  ++ticket_;
+  shared_.offers[ticket_ % protocol::kOffers] = plan_;
+  watchdog_.watch(ticket_, allowance);
+  protocol::store(shared_.hand_off.offered, ticket_);
+  if (protocol::load(shared_.hand_off.worker_asleep) != 0) send({Message::Type::wake});
+  if (!attached()) shared_.hand_off.revoke_up_to(ticket_, why_not_);
+  return ticket_;
+}
+
+void Lane::hand_over(std::uint64_t ticket) {
+  protocol::store(shared_.hand_off.ready, ticket);
+  // The watchdog cannot wake this thread, so it looks up now and then.
+  while (!await(os::Clock::now() + 5ms, [&] { return !shared_.hand_off.is_open(ticket); })) {
+  }
+}
+
+void Lane::release(const std::vector<std::uint64_t>& generations, bool wait) {
+  if (generations.empty()) return;
+  last_released_ = 0;
+  for (const std::uint64_t generation : generations) {
+    files_sent_.erase(generation);
+    send({Message::Type::release, generation});
+  }
+  const auto unmapped = [&] { return !attached() || last_released_ == generations.back(); };
+  if (wait && !await(os::Clock::now() + kReleaseWait, unmapped)) leave(Placement::daemon_late);
+}
+
+void Lane::leave(Placement because) {
+  if (state_ == State::closed || state_ == State::leaving) return;
+  state_ = State::leaving;
+  why_not_ = because;
+  shared_.hand_off.revoke_up_to(ticket_, because);
+  socket_.finish_sending();
+}
+
+void Lane::leave_and_wait(Placement because) {
+  const bool was_attached = attached();
+  leave(because);
+  if (was_attached) await(os::Clock::now() + kReleaseWait, [&] { return state_ == State::closed; });
+}
+
+void Lane::send(const Message& message, std::initializer_list<int> descriptors) {
+  if (!attached()) return;
+  // A burst can fill the socket of a healthy worker.
+  const auto sent = [&] { return !attached() || socket_.send(message, descriptors); };
+  for (const auto deadline = os::Clock::now() + kReleaseWait; !await(os::Clock::now() + 1ms, sent);) {
+    if (os::Clock::now() > deadline) leave(Placement::daemon_late);
+  }
+}
+
+void Lane::read_messages() {
+  if (state_ == State::closed) return;
+  if (watchdog_.missed()) leave(Placement::daemon_late);
+  while (const auto message = socket_.receive()) {
+    if (message->type == Message::Type::attached && state_ == State::starting) {
+      state_ = State::attached;
+    } else if (message->type == Message::Type::released) {
+      last_released_ = message->number;
+    } else if (message->type == Message::Type::idle) {
+      leave(Placement::worker_starting);
+    } else if (message->type == Message::Type::failed) {
+      leave(Placement::worker_refused);
+      const std::string complaint = message->text.str();
+      if (std::exchange(last_complaint_, complaint) != complaint) say("scanning in process: " + complaint);
+    }
+  }
+  if (!socket_.at_end()) return;
+  leave(Placement::daemon_away);
+  state_ = State::closed;
+  socket_ = {};
+  backoff_.ended(why_not_ == Placement::worker_refused ? kPauseAfterRefusal : 0s);
+}
+
+}  // namespace monitor::client

@@ -1,0 +1,136 @@
+#include "libmonitor/client/link.hpp"
+
+#include "libmonitor/client/backoff.hpp"
+#include "libmonitor/client/error.hpp"
+#include "libmonitor/os/launch.hpp"
+
+namespace monitor::client {
+namespace {
+
+using protocol::Message;
+using protocol::Socket;
+
+Socket connect_or_start(const os::Paths& paths) {
+  paths.prepare_runtime();
+  if (Socket socket = Socket::connect(paths.client_socket())) return socket;
+  os::start_daemon(paths);
+  if (Socket socket = Socket::connect(paths.client_socket())) return socket;
+  throw std::runtime_error("monitord does not listen on " + paths.client_socket().string());
+}
+
+}  // namespace
+
+Link::Link(os::Paths paths, const protocol::Hello& hello, int memory)
+    : paths_(std::move(paths)),
+      memory_(memory),
+      hello_(hello),
+      thread_(os::quiet_thread("monitor-link", [this] { keep_connected(); })) {}
+
+Link::~Link() {
+  stopping_ = true;
+  bell_.ring();
+  thread_.join();
+  if (socket_) socket_.finish_sending();
+}
+
+void Link::await_greeting(os::Clock::time_point deadline) {
+  std::unique_lock lock(mutex_);
+  changed_.wait_until(lock, deadline, [&] { return welcomed_ || bad_config_ || failures_ > 0; });
+  if (bad_config_) throw Failure(MONITOR_ERROR_CONFIG, *bad_config_);
+  hello_.keep_going = 1;
+}
+
+Socket Link::request_lane(const std::string& device) {
+  const std::scoped_lock lock(mutex_);
+  if (!welcomed_ || !same_release_) return {};
+  try {
+    auto [ours, workers] = Socket::pair();
+    if (socket_.send({Message::Type::attach, 0, {device}}, {workers.get()})) return std::move(ours);
+  } catch (
+      const std::system_error&) {  // NOLINT(bugprone-empty-catch): with no descriptor left, scan in process
+  }
+  return {};
+}
+
+std::optional<std::string> Link::close(os::Clock::time_point deadline) {
+  std::unique_lock lock(mutex_);
+  // The first failure may be that of an attempt that began before now.
+  const int hopeless = failures_ + 2;
+  closing_ = true;
+  bell_.ring();
+  if (!changed_.wait_until(lock, deadline, [&] { return closed_ || failures_ >= hopeless; })) {
+    return "the daemon did not answer in time";
+  }
+  return closed_ ? std::nullopt : std::optional(last_failure_);
+}
+
+void Link::keep_connected() {
+  constexpr auto kPauseWhileClosing = std::chrono::milliseconds(20);
+  Backoff backoff;
+  while (!stopping_) {
+    backoff.attempt();
+    std::optional<std::string> failure;
+    try {
+      converse();
+    } catch (const std::exception& error) {
+      failure = error.what();
+    }
+    bool is_news = false;
+    {
+      const std::scoped_lock lock(mutex_);
+      welcomed_ = false;
+      if (closed_ || bad_config_ || stopping_) return;
+      socket_ = {};
+      if (failure) {
+        ++failures_;
+        is_news = std::exchange(last_failure_, *failure) != *failure;
+      }
+    }
+    if (is_news) say(*failure + "; training goes on, but steps are not being stored");
+    changed_.notify_all();
+    backoff.ended();
+    protocol::wait_readable({bell_.get()}, closing_ ? kPauseWhileClosing : backoff.remaining());
+    bell_.clear();
+  }
+}
+
+void Link::converse() {
+  {
+    Socket socket = connect_or_start(paths_);
+    const std::scoped_lock lock(mutex_);
+    socket_ = std::move(socket);
+    if (!socket_.send(hello_, memory_)) return;
+  }
+  bool asked_to_close = false;
+  while (!stopping_ && !socket_.at_end()) {
+    if (closing_ && !asked_to_close) asked_to_close = socket_.send({Message::Type::close});
+    protocol::wait_readable({socket_.get(), bell_.get()}, std::chrono::hours(1));
+    bell_.clear();
+    while (const auto message = socket_.receive()) {
+      if (!handle(*message)) return;
+    }
+  }
+}
+
+bool Link::handle(const Message& message) {
+  const std::string text = message.text.str();
+  if (message.type == Message::Type::failed) throw std::runtime_error("monitord: " + text);
+  if (message.type == Message::Type::notice) say(text);
+
+  const std::scoped_lock lock(mutex_);
+  changed_.notify_all();
+  if (message.type == Message::Type::welcome) {
+    welcomed_ = true;
+    same_release_ = text == MONITOR_VERSION_TEXT;  // another one's scan might differ in the last bit
+    policy_ = static_cast<model::PlacementPolicy>(message.number);
+  } else if (message.type == Message::Type::bad_config) {
+    // When opening has stopped waiting, the next greeting asks the daemon to keep going.
+    if (hello_.keep_going == 0) bad_config_ = text;
+    return false;
+  } else if (message.type == Message::Type::closed) {
+    closed_ = true;
+  }
+  return !closed_;
+}
+
+}  // namespace monitor::client

@@ -1,0 +1,105 @@
+// What the step's device does before and after the scan. The host runs it as plain calls, and a GPU as
+// one-thread kernels in stream order.
+#pragma once
+
+#include <monitor/monitor.h>
+
+#include "kernels/core/scan.hpp"
+#include "libmonitor/model/unscale.hpp"
+#include "libmonitor/protocol/layout.hpp"
+
+namespace monitor::client {
+
+// What the trainer's thread knows of a step.
+struct StepArguments {
+  std::uint64_t ticket = 0;  // 0 unless the step was offered to the worker
+  model::Placement placement = model::Placement::requested;
+  bool numbered = false;
+  std::int64_t step = 0;
+  std::int64_t time_ns = 0;
+  protocol::Span schema;
+  std::size_t detail_bytes = 0;
+  monitor_value loss{};
+  monitor_value loss_scale{};
+  const monitor_scaler* scaler = nullptr;
+  monitor_verdict* verdict = nullptr;
+  std::size_t scalar_count = 0;
+  std::array<monitor_value, protocol::kMaxScalars> scalars{};
+};
+
+// Who scans this step. It is decided once, and lies where no other process can change it.
+struct Gate {
+  std::byte* output = nullptr;  // null when the worker won
+  std::uint64_t position = 0;
+};
+
+MONITOR_HD inline Gate open_gate(protocol::Shared& shared, std::uint64_t ticket, std::size_t detail_bytes) {
+  if (ticket != 0 && shared.hand_off.worker_won(ticket)) return {};
+  const std::uint64_t position = shared.client_detail.reserve(detail_bytes);
+  return {shared.client_detail.at(position), position};
+}
+
+MONITOR_HD inline double read_value(const monitor_value& value) {
+  return value.type == MONITOR_VALUE_FLOAT32_AT ? *static_cast<const float*>(value.address) : value.number;
+}
+
+MONITOR_HD inline monitor_verdict verdict_of(std::int64_t step, const kernels::Totals& totals,
+                                             double loss_scale) {
+  return {.step = step,
+          .non_finite_count = totals.non_finite_count,
+          .grad_norm = model::unscaled_norm(totals, loss_scale),
+          .found_inf = totals.non_finite_count > 0 ? 1.0F : 0.0F,
+          .loss_scale = static_cast<float>(loss_scale)};
+}
+
+// Gives the trainer its verdict and the daemon the step's slot. All reads come first: from a GPU, each one
+// that followed a write would be a round trip of its own.
+MONITOR_HD inline void publish_step(protocol::Shared& shared, const Gate& gate, const StepArguments& step) {
+  using protocol::Slot;
+  const protocol::Journal journal = shared.journal;
+  protocol::ScanAnswer scan;
+  auto placement = static_cast<std::uint32_t>(step.placement);
+  if (gate.output == nullptr) {
+    scan = shared.hand_off.answer;
+  } else {
+    const kernels::ScanHeader header = kernels::ScanOutput(gate.output, 0).header();
+    scan = {header.totals, {gate.position, header.used_bytes}};
+    if (step.ticket != 0) placement = shared.hand_off.revoked_because;
+    shared.client_detail.commit(scan.detail);
+  }
+  const bool scaled = step.scaler != nullptr || step.loss_scale.type != MONITOR_VALUE_NONE;
+  const double scale = !scaled                  ? 1
+                       : step.scaler != nullptr ? step.scaler->scale
+                                                : read_value(step.loss_scale);
+  const std::int64_t number = step.numbered ? step.step : journal.next_step;
+
+  const std::uint64_t sequence = journal.published + 1;
+  Slot& slot = shared.slot(sequence);
+  slot.step = number;
+  slot.time_ns = step.time_ns;
+  slot.placement = placement;
+  slot.flags = (step.loss.type != MONITOR_VALUE_NONE ? Slot::kHasLoss : 0) | (scaled ? Slot::kHasScale : 0);
+  slot.loss = read_value(step.loss);
+  slot.scale_before = scale;
+  slot.schema = step.schema;
+  slot.scan = scan;
+  for (std::size_t scalar = 0; scalar < step.scalar_count; ++scalar) {
+    slot.scalars[scalar] = read_value(step.scalars[scalar]);
+  }
+  // Last, since a scalar may be read from the verdict of the step before.
+  if (step.verdict != nullptr) *step.verdict = verdict_of(number, scan.totals, scale);
+  shared.journal.next_step = number + 1;
+  shared.journal.awaits_decision = step.scaler != nullptr ? sequence : 0;
+  protocol::store(shared.journal.published, sequence);
+}
+
+MONITOR_HD inline void publish_decision(protocol::Shared& shared, monitor_scaler& scaler) {
+  protocol::Slot& slot = shared.slot(shared.journal.published);
+  const std::uint32_t flags = slot.flags;
+  monitor_scaler_advance(&scaler, slot.scan.totals.non_finite_count > 0 ? 1 : 0);
+  slot.scale_after = scaler.scale;
+  slot.flags = flags | protocol::Slot::kHasDecision;
+  protocol::store(shared.journal.awaits_decision, 0);
+}
+
+}  // namespace monitor::client

@@ -1,0 +1,211 @@
+#include "libmonitor/client/run.hpp"
+
+#include <format>
+#include <tuple>
+
+#include "kernels/core/device_error.hpp"
+#include "libmonitor/client/error.hpp"
+#include "libmonitor/client/greeting.hpp"
+#include "libmonitor/os/paths.hpp"
+
+namespace monitor::client {
+namespace {
+
+using namespace std::chrono_literals;
+using model::Placement;
+using model::PlacementPolicy;
+
+constexpr auto kGreetingWait = 3s;
+constexpr auto kFirstWorkerWait = 5s;  // when the daemon was asked for by name
+constexpr auto kDefaultCloseWait = 10s;
+// A step's deadline: this much, plus time to map each allocation and to scan the bytes.
+constexpr auto kBaseAllowance = 180ms;
+constexpr auto kMappingAllowance = 300us;
+
+}  // namespace
+
+Run::Run(const monitor_run_options& options) : id_(new_run_id()), options_(options) {
+  if (options.placement < MONITOR_PLACEMENT_CONFIGURED || options.placement > MONITOR_PLACEMENT_IN_PROCESS) {
+    bad_argument(std::format("{} is not a monitor_placement", options.placement));
+  }
+  const protocol::Hello hello = hello_for(options, id_);
+  if (is_disabled()) {
+    watching_ = options.watch_only == 0;
+    return;
+  }
+  // Resolved now: the trainer may change its directory or environment later.
+  const os::Paths paths = os::Paths::resolve(options.directory != nullptr ? options.directory : "");
+  link_.emplace(paths, hello, memory_->file().descriptor());
+  link_->await_greeting(os::Clock::now() + kGreetingWait);
+  lane_.emplace(*link_, **memory_);
+}
+
+void Run::step(const monitor_step_info& step) {
+  if (options_.watch_only != 0 && (step.verdict != nullptr || step.scaler != nullptr)) {
+    bad_argument("a run opened with watch_only gives no verdicts and drives no scaler");
+  }
+  if (!watching_) return;
+  description_.update(step);
+  try {
+    use_device(description_.device().value_or(device_));
+    backend_->on_device([&] { submit(step); });
+  } catch (const kernels::DeviceError& error) {
+    // An offer that was never marked ready must not keep the worker polling.
+    if (lane_) lane_->leave(Placement::daemon_away);
+    if (options_.watch_only == 0) throw;
+    watching_ = false;
+    say(std::format("{}; training goes on unwatched", error.what()));
+  }
+}
+
+void Run::update_scaler() {
+  if (undecided_scaler_ == nullptr) bad_argument("the last step had no scaler, or it was updated already");
+  backend_->on_device([&] { backend_->update_scaler(*std::exchange(undecided_scaler_, nullptr)); });
+}
+
+monitor_verdict Run::wait_verdict() {
+  if (options_.watch_only != 0) bad_argument("a run opened with watch_only gives no verdicts");
+  if (backend_) backend_->on_device([&] { backend_->drain(); });
+  const std::uint64_t last = protocol::load((*memory_)->journal.published);
+  if (last == 0) bad_argument("there is no verdict before the first step");
+  const protocol::Slot& slot = (*memory_)->slot(last);
+  return verdict_of(slot.step, slot.scan.totals, slot.scale_before);
+}
+
+void Run::release(const void* data) {
+  if (!allocations_) return;
+  backend_->on_device([&] { backend_->drain(); });
+  allocations_->release(data);
+  if (lane_) lane_->release(allocations_->take_retired(), true);
+}
+
+void Run::close() {
+  const auto deadline = os::Clock::now() + (options_.close_timeout_ms != 0 ? options_.close_timeout_ms * 1ms
+                                                                           : kDefaultCloseWait);
+  const bool drained = retire_backend(deadline);
+  if (!link_) return;
+  protocol::Journal& journal = (*memory_)->journal;
+  protocol::store(journal.closed, 1);
+  auto failure = link_->close(deadline);
+  if (!drained) failure = "the GPU had not finished them";
+  if (!failure) return;
+  const std::uint64_t steps = std::max(submitted_, protocol::load(journal.published));
+  const std::uint64_t unstored = steps - std::min(steps, protocol::load(journal.stored));
+  throw Failure(MONITOR_ERROR_UNSTORED, std::format("run {} is closed with {} of its {} steps not stored: {}",
+                                                    id_, unstored, steps, *failure));
+}
+
+void Run::use_device(monitor_device device) {
+  if (backend_ && same_device(device, device_)) return;
+  retire_backend(os::Clock::time_point::max());
+  if (device.type == MONITOR_HOST) {
+    backend_ = make_host_backend(memory_);
+  } else {
+#if MONITOR_WITH_CUDA
+    backend_ = make_cuda_backend(memory_, device.index);
+#else
+    throw kernels::DeviceError("this libmonitor was built without CUDA");
+#endif
+  }
+  device_ = device;
+  allocations_.emplace(backend_->address_space());
+}
+
+// True when the device has finished all steps.
+bool Run::retire_backend(os::Clock::time_point deadline) {
+  if (!backend_) return true;
+  bool drained = false;
+  try {
+    backend_->on_device([&] { drained = backend_->drain(deadline); });
+  } catch (
+      const kernels::DeviceError&) {  // NOLINT(bugprone-empty-catch): the steps before the fault are stored
+  }
+  // The trainer is likely to free its tensors next.
+  if (lane_) lane_->leave_and_wait(Placement::daemon_away);
+  allocations_.reset();
+  undecided_scaler_ = nullptr;
+  // Work that may yet run refers to the backend's memory, which must then stay for good.
+  if (!drained || backend_->is_captured()) std::ignore = backend_.release();
+  backend_.reset();
+  return drained;
+}
+
+void Run::submit(const monitor_step_info& step) {
+  Allocations& allocations = allocations_.value();
+  StepArguments arguments = arguments_for(step);
+  allocations.update(description_, submitted_ + 1, protocol::load((*memory_)->journal.published));
+  if (lane_) {
+    lane_->release(allocations.take_retired(), false);
+    arguments.placement = place(step.stream);
+    if (arguments.placement == Placement::daemon) {
+      const std::chrono::duration<double> scanning(static_cast<double>(description_.scanned_bytes()) /
+                                                   backend_->traits().slowest_bytes_per_s);
+      arguments.ticket = lane_->offer(allocations, kBaseAllowance + kMappingAllowance * allocations.count() +
+                                                       std::chrono::ceil<os::Clock::duration>(scanning));
+    }
+  }
+  backend_->submit(description_, arguments, step.stream, lane_ ? &*lane_ : nullptr);
+  ++submitted_;
+  undecided_scaler_ = step.scaler;
+}
+
+Placement Run::place(void* stream) {
+  Allocations& allocations = allocations_.value();
+  Lane& lane = lane_.value();
+  const PlacementPolicy policy = options_.placement != MONITOR_PLACEMENT_CONFIGURED
+                                     ? static_cast<PlacementPolicy>(options_.placement)
+                                     : link_.value().policy();
+  if (policy == PlacementPolicy::in_process) return Placement::requested;
+  if (description_.scanned_bytes() == 0) return Placement::nothing_to_scan;
+  if (!allocations.exportable()) return Placement::private_memory;
+
+  // An allocation that the trainer frees stays taken until the worker has unmapped it.
+  const bool cautious = policy != PlacementPolicy::daemon;
+  if (const auto obstacle =
+          backend_->obstacle(stream, cautious ? allocations.total_bytes() : 0, lane.attached())) {
+    if (*obstacle == Placement::no_room) lane.leave(*obstacle);
+    return *obstacle;
+  }
+  const BackendTraits& traits = backend_->traits();
+  if (cautious && allocations.steps_since_new() < traits.settling_steps) return Placement::settling;
+  if (!allocations.export_all()) return Placement::private_memory;
+  return lane.attach(traits.worker, cautious ? traits.first_wait : kFirstWorkerWait);
+}
+
+StepArguments Run::arguments_for(const monitor_step_info& step) {
+  // A wrong address would end the trainer's CUDA context, long after this call.
+  const auto check_address = [&](const void* address, std::size_t alignment, const char* name) {
+    if (address == nullptr) return;
+    if (reinterpret_cast<std::uintptr_t>(address) % alignment != 0 ||
+        !backend_->address_space().can_read(address)) {
+      bad_argument(std::format("{} is misaligned, or not in the memory of the step's device", name));
+    }
+  };
+  const auto checked = [&](const monitor_value& value, const char* name) {
+    if (value.type == MONITOR_VALUE_FLOAT32_AT) check_address(value.address, alignof(float), name);
+    return value;
+  };
+  check_address(step.scaler, alignof(monitor_scaler), "the scaler");
+  check_address(step.verdict, alignof(monitor_verdict), "the verdict");
+
+  if (schema_version_ != description_.schema_version()) {
+    schema_version_ = description_.schema_version();
+    schema_ = protocol::write((*memory_)->schemas, description_.encoded_schema());
+  }
+  StepArguments arguments{.numbered = step.step != nullptr,
+                          .step = step.step != nullptr ? *step.step : 0,
+                          .time_ns = os::wall_time_ns(),
+                          .schema = schema_,
+                          .detail_bytes = description_.detail_bytes(),
+                          .loss = checked(step.loss, "the loss"),
+                          .loss_scale = checked(step.loss_scale, "the loss scale"),
+                          .scaler = step.scaler,
+                          .verdict = step.verdict,
+                          .scalar_count = step.scalar_count};
+  for (std::size_t place = 0; place < step.scalar_count; ++place) {
+    arguments.scalars[place] = checked(step.scalars[place].value, step.scalars[place].name);
+  }
+  return arguments;
+}
+
+}  // namespace monitor::client

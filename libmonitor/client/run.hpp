@@ -1,0 +1,49 @@
+// One open run: decides where each step is scanned, and has the backend carry it out.
+#pragma once
+
+#include <optional>
+
+#include "libmonitor/client/backend.hpp"
+
+namespace monitor::client {
+
+class Run {
+ public:
+  explicit Run(const monitor_run_options& options);
+
+  [[nodiscard]] const std::string& id() const { return id_; }
+  [[nodiscard]] bool belongs_to_this_process() const { return pid_ == ::getpid(); }
+
+  void step(const monitor_step_info& step);
+  void update_scaler();
+  monitor_verdict wait_verdict();
+  void release(const void* data);
+  void close();
+
+ private:
+  void use_device(monitor_device device);
+  bool retire_backend(os::Clock::time_point deadline);
+  void submit(const monitor_step_info& step);
+  model::Placement place(void* stream);
+  StepArguments arguments_for(const monitor_step_info& step);
+
+  const pid_t pid_ = ::getpid();
+  const std::string id_;
+  const monitor_run_options options_;  // its strings are gone once the run is open
+  const MemoryPointer memory_ = std::make_shared<const protocol::SharedMemory>();
+  std::optional<Link> link_;  // these two are empty under MONITOR_DISABLE
+  std::optional<Lane> lane_;
+  bool watching_ = true;
+
+  monitor_device device_{};
+  std::unique_ptr<Backend> backend_;
+  std::optional<Allocations> allocations_;
+
+  Description description_;
+  std::uint64_t schema_version_ = 0;
+  protocol::Span schema_;
+  std::uint64_t submitted_ = 0;
+  monitor_scaler* undecided_scaler_ = nullptr;
+};
+
+}  // namespace monitor::client

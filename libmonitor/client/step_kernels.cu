@@ -1,0 +1,55 @@
+#include "kernels/cuda/error.hpp"
+#include "libmonitor/client/step_kernels.hpp"
+
+namespace monitor::client {
+namespace {
+
+using kernels::cuda::check;
+using protocol::Shared;
+
+__global__ void open_gate_kernel(Shared* shared, Gate* gate, std::uint64_t ticket, std::size_t detail_bytes) {
+  *gate = open_gate(*shared, ticket, detail_bytes);
+}
+
+__global__ void publish_step_kernel(Shared* shared, const Gate* gate,
+                                    const __grid_constant__ StepArguments step) {
+  publish_step(*shared, *gate, step);
+}
+
+__global__ void publish_decision_kernel(Shared* shared, monitor_scaler* scaler) {
+  publish_decision(*shared, *scaler);
+}
+
+template <typename... Parameters>
+void launch(void (*kernel)(Parameters...), cudaStream_t stream,
+            std::type_identity_t<Parameters>... parameters) {
+  void* addresses[] = {static_cast<void*>(&parameters)...};
+  check(cudaLaunchKernel(kernel, 1, 1, addresses, 0, stream), "cannot queue a step");
+}
+
+void load(auto kernel) {
+  cudaFuncAttributes attributes{};
+  check(cudaFuncGetAttributes(&attributes, kernel), "cannot load the kernels for this GPU");
+}
+
+}  // namespace
+
+void load_step_kernels() {
+  load(open_gate_kernel);
+  load(publish_step_kernel);
+  load(publish_decision_kernel);
+}
+
+void launch_open_gate(Shared* shared, Gate* gate, const StepArguments& step, cudaStream_t stream) {
+  launch(open_gate_kernel, stream, shared, gate, step.ticket, step.detail_bytes);
+}
+
+void launch_publish_step(Shared* shared, const Gate* gate, const StepArguments& step, cudaStream_t stream) {
+  launch(publish_step_kernel, stream, shared, gate, step);
+}
+
+void launch_publish_decision(Shared* shared, monitor_scaler* scaler, cudaStream_t stream) {
+  launch(publish_decision_kernel, stream, shared, scaler);
+}
+
+}  // namespace monitor::client

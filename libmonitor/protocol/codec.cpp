@@ -1,0 +1,176 @@
+#include "libmonitor/protocol/codec.hpp"
+
+#include <cstring>
+#include <type_traits>
+
+#include "kernels/core/scan.hpp"
+#include "libmonitor/protocol/error.hpp"
+#include "libmonitor/protocol/layout.hpp"
+
+namespace monitor::protocol {
+namespace {
+
+void require(bool holds, const char* complaint) {
+  if (!holds) throw Error(complaint);
+}
+
+// Fixed-width values as they lie in memory, and lists of them behind a 32-bit length.
+class Writer {
+ public:
+  template <typename T>
+  void put(const T& value) {
+    append(std::span(&value, 1));
+  }
+  void put_length(std::size_t length) { put(static_cast<std::uint32_t>(length)); }
+  void put_list(const auto& list) {
+    put_length(list.size());
+    append(std::span(list));
+  }
+  std::vector<std::byte> take() { return std::move(bytes_); }
+
+ private:
+  template <typename T>
+  void append(std::span<const T> values) {
+    static_assert(std::has_unique_object_representations_v<T>);
+    const auto raw = std::as_bytes(values);
+    bytes_.insert(bytes_.end(), raw.begin(), raw.end());
+  }
+
+  std::vector<std::byte> bytes_;
+};
+
+class Reader {
+ public:
+  explicit Reader(std::span<const std::byte> bytes) : rest_(bytes) {}
+
+  template <typename T>
+  T get() {
+    T value{};
+    fill(std::span<T>(&value, 1));
+    return value;
+  }
+  std::size_t get_length(std::size_t most) {
+    const std::size_t length = get<std::uint32_t>();
+    require(length <= most && length <= rest_.size(), "a list is longer than the protocol allows");
+    return length;
+  }
+  template <typename List>
+  void get_list(List& list, std::size_t most) {
+    list.resize(get_length(most));
+    fill(std::span(list));
+  }
+
+ private:
+  template <typename T>
+  void fill(std::span<T> values) {
+    const auto raw = std::as_writable_bytes(values);
+    require(raw.size() <= rest_.size(), "a description ends too early");
+    std::ranges::copy(rest_.first(raw.size()), raw.begin());
+    rest_ = rest_.subspan(raw.size());
+  }
+
+  std::span<const std::byte> rest_;
+};
+
+struct TensorTags {
+  std::uint8_t dtype;
+  std::uint8_t kind;
+  std::uint8_t absent;
+};
+
+model::TensorInfo read_tensor(Reader& reader) {
+  const auto tags = reader.get<TensorTags>();
+  require(kernels::is_dtype(tags.dtype) && model::is_tensor_kind(tags.kind),
+          "a tensor's dtype or kind is unknown");
+  model::TensorInfo tensor{
+      .dtype = kernels::DType{tags.dtype}, .kind = model::TensorKind{tags.kind}, .absent = tags.absent != 0};
+  reader.get_list(tensor.name, kMaxNameBytes);
+  for (auto* axes : {&tensor.shape, &tensor.global_shape, &tensor.shard_offset}) {
+    reader.get_list(*axes, kernels::kMaxRank);
+  }
+  require(kernels::byte_extent(kernels::Layout::row_major(tensor.shape), tensor.dtype).has_value() &&
+              tensor.global_shape.size() == tensor.shard_offset.size() &&
+              (tensor.global_shape.empty() || tensor.global_shape.size() == tensor.shape.size()),
+          "a tensor's shape is not valid");
+  return tensor;
+}
+
+}  // namespace
+
+std::vector<std::byte> encode(const model::Schema& schema) {
+  Writer writer;
+  writer.put_length(schema.tensors.size());
+  for (const model::TensorInfo& tensor : schema.tensors) {
+    writer.put(TensorTags{static_cast<std::uint8_t>(tensor.dtype), static_cast<std::uint8_t>(tensor.kind),
+                          static_cast<std::uint8_t>(tensor.absent)});
+    writer.put_list(tensor.name);
+    for (const auto* axes : {&tensor.shape, &tensor.global_shape, &tensor.shard_offset})
+      writer.put_list(*axes);
+  }
+  writer.put_length(schema.scalar_names.size());
+  for (const std::string& name : schema.scalar_names) writer.put_list(name);
+  return writer.take();
+}
+
+model::Schema decode_schema(std::span<const std::byte> bytes) {
+  Reader reader(bytes);
+  model::Schema schema;
+  schema.tensors.resize(reader.get_length(kMaxTensors));
+  for (model::TensorInfo& tensor : schema.tensors) tensor = read_tensor(reader);
+  schema.scalar_names.resize(reader.get_length(kMaxScalars));
+  for (std::string& name : schema.scalar_names) reader.get_list(name, kMaxNameBytes);
+  return schema;
+}
+
+std::vector<std::byte> encode(const Plan& plan) {
+  Writer writer;
+  writer.put_length(plan.allocations.size());
+  for (const Allocation& allocation : plan.allocations) {
+    writer.put(allocation.generation);
+    writer.put_list(allocation.handles);
+  }
+  writer.put_list(plan.tensors);
+  return writer.take();
+}
+
+Plan decode_plan(std::span<const std::byte> bytes) {
+  Reader reader(bytes);
+  Plan plan;
+  plan.allocations.resize(reader.get_length(kMaxTensors));
+  for (Allocation& allocation : plan.allocations) {
+    allocation.generation = reader.get<std::uint64_t>();
+    reader.get_list(allocation.handles, kMaxTensors);
+  }
+  reader.get_list(plan.tensors, kMaxTensors);
+  for (const PlannedTensor& tensor : plan.tensors) {
+    require(kernels::is_dtype(tensor.dtype) &&
+                kernels::byte_extent(tensor.layout, static_cast<kernels::DType>(tensor.dtype)).has_value(),
+            "a tensor's layout is not valid");
+    require(tensor.allocation < plan.allocations.size() || tensor.layout.count() == 0,
+            "a tensor lies in no allocation");
+  }
+  return plan;
+}
+
+std::vector<model::TensorResult> decode_detail(std::span<std::byte> bytes, std::size_t tensor_count) {
+  require(bytes.size() >= kernels::bins_offset(tensor_count), "a scan's output ends too early");
+  const std::size_t bin_count =
+      (bytes.size() - kernels::bins_offset(tensor_count)) / sizeof(kernels::BinCount);
+  const kernels::ScanOutput output(bytes.data(), tensor_count);
+  std::vector<model::TensorResult> results(tensor_count);
+  std::size_t claimed = 0;  // histograms do not overlap, so the copies are no larger than the bytes
+  for (std::size_t tensor = 0; tensor < tensor_count; ++tensor) {
+    const kernels::ScanEntry& entry = output.entry(tensor);
+    results[tensor].partial = entry.partial;
+    if (entry.first_bin == kernels::ScanEntry::kNoRoom) continue;
+    claimed += entry.bin_count;
+    require(entry.bin_count <= kernels::kBins && claimed <= bin_count &&
+                std::size_t{entry.first_bin} + entry.bin_count <= bin_count,
+            "a histogram lies outside the scan's output");
+    const auto bins = output.bins_of(tensor);
+    results[tensor].bins.emplace(bins.begin(), bins.end());
+  }
+  return results;
+}
+
+}  // namespace monitor::protocol
