@@ -9,6 +9,7 @@
 namespace monitor::cli {
 namespace {
 
+constexpr std::string_view kPrefix = "monitorctl: ";
 constexpr int kFailed = 1;
 constexpr int kBadUsage = 2;
 
@@ -58,7 +59,7 @@ void declare(CLI::App& app, Options& options, Command& chosen) {
 }
 
 int complain(const std::string& cause, int status) {
-  std::cerr << "monitorctl: " << model::printable(cause) << '\n';
+  std::cerr << kPrefix << model::printable(cause) << '\n';
   return status;
 }
 
@@ -72,7 +73,9 @@ int run(int argc, char** argv) {
   } catch (const CLI::Success& request) {
     return app.exit(request);
   } catch (const CLI::ParseError& error) {
-    return complain(std::string(error.what()) + "; see --help", kBadUsage);
+    std::string cause = error.what();
+    if (cause.starts_with(kPrefix)) cause.erase(0, kPrefix.size());
+    return complain(cause + "; see --help", kBadUsage);
   }
   if (chosen == nullptr) {
     std::cerr << app.help();

@@ -6,7 +6,6 @@
 
 #include <bit>
 #include <cstdint>
-#include <cstring>
 #include <optional>
 #include <stdexcept>
 #include <string>
@@ -90,7 +89,7 @@ class Decoder {
   template <class T>
   void get(T& value) {
     if constexpr (Fixed<T>) {
-      std::memcpy(&value, take(sizeof(T)).data(), sizeof(T));
+      take(sizeof(T)).copy(reinterpret_cast<char*>(&value), sizeof(T));
     } else {
       fields(*this, value);
     }

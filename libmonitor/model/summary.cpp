@@ -48,13 +48,13 @@ double divisor_for(const TensorInfo& tensor, std::optional<double> loss_scale) {
 
 std::string describe_damage(const StepSummary& step) {
   const kernels::Totals& totals = step.totals;
-  std::string all = std::format("{} in {}", counted(totals.non_finite_count, "non-finite element"),
-                                counted(totals.bad_tensor_count, "tensor"));
-  if (!step.bad_tensor) return all;
+  const std::string all = counted(totals.non_finite_count, "non-finite element");
+  const std::string tensors = counted(totals.bad_tensor_count, "tensor");
+  if (!step.bad_tensor) return std::format("{} in {}", all, tensors);
   const std::string first =
-      std::format("{} in {}, the first at {}", counted(totals.first_bad_count, "non-finite element"),
-                  *step.bad_tensor, bracketed(step.bad_coordinates));
-  return totals.bad_tensor_count > 1 ? std::format("{} (of {})", first, all) : first;
+      std::format("{}, the first at {}", *step.bad_tensor, bracketed(step.bad_coordinates));
+  if (totals.bad_tensor_count == 1) return std::format("{} in {}", all, first);
+  return std::format("{} in {}, {} of them in {}", all, tensors, totals.first_bad_count, first);
 }
 
 }  // namespace monitor::model

@@ -118,7 +118,7 @@ RunRow Client::remove(const std::string& run) const {
 std::optional<Status> Client::stop() const {
   const auto body = send("POST", "/v1/stop", {});
   if (!body) return std::nullopt;
-  const auto last = parse<Status>(*body);
+  auto last = parse<Status>(*body);
 
   // Behind a forwarded socket the pid means nothing here, and silence is all there is to see.
   const auto is_alive = [&] {

@@ -43,6 +43,12 @@ TEST_CASE_METHOD(History, "the scale log is the same whether the scale after a s
   CHECK(read().decisions(2).size() == 1);
 }
 
+TEST_CASE_METHOD(History, "an overflow in several tensors gives the total and the first tensor's part") {
+  record({decided(record_of(0, {{"a", {1, kInf}}, {"b", {kNan, kNan}}}, 4), 2)});
+  CHECK(read().decisions(0).at(0).reason ==
+        "3 non-finite elements in 2 tensors, 1 of them in a, the first at [1]");
+}
+
 TEST_CASE_METHOD(History, "a change of scale that no step explains is a reset") {
   record({clean(0, 256), clean(1, 65536), clean(2, 1024), decided(clean(3, 1024), 1024), clean(4, 2048),
           clean(9, 4096)});
