@@ -69,12 +69,12 @@ void Dashboard::draw_run(const Snapshot& snapshot, View& view) {
   const ImVec2 room = ImGui::GetContentRegionAvail();
   ImGui::BeginGroup();
   {
-    const Card card("timeline", {0, std::round(room.y * 0.56F)});
+    const Card card("timeline", {0, std::round(room.y * 0.59F)});
     timeline_.draw(snapshot, view);
   }
   leave_gap();
   {
-    const Card card("tensors", {std::round(room.x * 0.48F), 0});
+    const Card card("tensors", {std::round(room.x * 0.51F), 0});
     tensors_.draw(snapshot, view);
   }
   ImGui::SameLine();

@@ -37,7 +37,7 @@ void draw_follow_button(const Snapshot& snapshot, View& view) {
     return;
   }
   if (!snapshot.live()) {
-    if (ImGui::Button("Show the whole run", size)) resume(view);
+    if (ImGui::Button("Reset the view", size)) resume(view);
     return;
   }
   ImGui::PushStyleColor(ImGuiCol_Text, color::kWindow);

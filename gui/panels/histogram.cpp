@@ -117,11 +117,11 @@ void HistogramPanel::draw_plot(const query::TensorRow& tensor, float width, bool
   const float height = ImGui::GetContentRegionAvail().y;
   if (!ImPlot::BeginPlot("histogram", {width, -1}, kBarePlot)) return;
   ImPlot::SetupAxes("magnitude, unscaled", "elements per octave", kBareAxis, kBareAxis);
-  const Axis across = {Scale::decades,
-                       {decades_.from - decades_.size() / 16, decades_.to + decades_.size() / 16}};
+  const double margin = std::max(decades_.size() / 12, (1 - decades_.size()) / 2);
+  const Axis across{Scale::decades, {decades_.from - margin, decades_.to + margin}};
   ImPlot::SetupAxesLimits(across.limits.from, across.limits.to, heights_.from, heights_.to,
                           ImPlotCond_Always);
-  setup_ticks(ImAxis_X1, ticks_of(across, static_cast<int>(width / em(4.5F))));
+  setup_ticks(ImAxis_X1, ticks_of(across, static_cast<int>(width / em(3.2F))));
   std::vector<Tick> ticks = ticks_of({Scale::linear, heights_}, static_cast<int>(height / em(2.2F)));
   for (Tick& tick : ticks) tick.label = brief(std::abs(tick.position));
   setup_ticks(ImAxis_Y1, ticks);

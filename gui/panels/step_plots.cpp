@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <cstring>
 #include <utility>
 
 #include "gui/widgets/labels.hpp"
@@ -27,6 +28,28 @@ void for_each_alert(const Snapshot& snapshot, const Overlay& overlay, Draw draw)
       const auto step = static_cast<double>(alert.step);
       if (std::exchange(drawn, overlay.x(step)) != overlay.x(step)) draw(step, mark_of(severity));
     }
+  }
+}
+
+void shade_compressed(const Overlay& overlay, double from, double to) {
+  const ImVec2 top_left{overlay.top_left.x, std::round(ImPlot::PlotToPixels(0, to).y)};
+  const ImVec2 bottom_right{overlay.bottom_right.x, std::round(ImPlot::PlotToPixels(0, from).y)};
+  overlay.canvas.AddRectFilled(top_left, bottom_right, faded(color::kLine, 0.5F));
+  overlay.canvas.AddText({top_left.x + em(0.5F), bottom_right.y - em(1.1F)}, faded(color::kDim, 0.7F),
+                         "compressed");
+}
+
+// Leaves out a cross that would overlap one of its own colour.
+void mark_non_finite(const Overlay& overlay, const query::Series& series, const std::vector<double>& steps) {
+  float last_x = 0;
+  ImU32 last_color = 0;
+  for (const double step : steps) {
+    const bool is_damage = health_of(*bucket_near(series, step)) == Health::non_finite;
+    const Mark cross{"×", is_damage ? color::kCritical : color::kWarning};
+    if (cross.color == last_color && overlay.x(step) - last_x < character_width()) continue;
+    last_x = overlay.x(step);
+    last_color = cross.color;
+    draw_mark(overlay.canvas, {last_x, overlay.top_left.y + em(0.35F)}, cross);
   }
 }
 
@@ -72,16 +95,20 @@ void plot_metric(const Snapshot& snapshot, Metric metric, Span span, ImU32 color
   const bool is_empty = std::ranges::all_of(curve.line.positions, [](double y) { return std::isnan(y); });
   ImPlot::SetupAxis(ImAxis_Y1, nullptr, kBareAxis | (is_empty ? ImPlotAxisFlags_NoDecorations : 0));
   ImPlot::SetupAxisLimits(ImAxis_Y1, curve.axis.limits.from, curve.axis.limits.to, ImPlotCond_Always);
-  setup_ticks(ImAxis_Y1, ticks_of(curve.axis, static_cast<int>(height / em(1.4F))));
+  std::vector<Tick> ticks = ticks_of(curve.axis, static_cast<int>(height / em(1.1F)));
+  // A label at the very edge would crowd the next plot's.
+  const double edge = curve.axis.limits.size() * std::min(em(0.45F) / height, 0.08F);
+  const Span inside{curve.axis.limits.from + edge, curve.axis.limits.to - edge};
+  std::erase_if(ticks, [&](const Tick& tick) { return !inside.contains(tick.position); });
+  setup_ticks(ImAxis_Y1, ticks);
   {
     const Overlay overlay;
+    const Axis& axis = curve.axis;
+    if (axis.factor_below < 1) shade_compressed(overlay, axis.limits.from, axis.usual.from);
+    if (axis.factor_above < 1) shade_compressed(overlay, axis.usual.to, axis.limits.to);
     for_each_alert(snapshot, overlay,
                    [&](double step, Mark mark) { overlay.vertical_line(step, faded(mark.color, 0.3F)); });
-    for (const double step : curve.non_finite) {
-      const Health health = health_of(*bucket_near(snapshot.series, step));
-      draw_mark(overlay.canvas, {overlay.x(step), overlay.top_left.y + em(0.4F)},
-                {"×", health == Health::non_finite ? color::kCritical : color::kWarning});
-    }
+    mark_non_finite(overlay, snapshot.series, curve.non_finite);
     if (is_empty && curve.non_finite.empty()) {
       overlay.canvas.AddText({overlay.top_left.x + em(0.6F), overlay.top_left.y + em(0.4F)}, color::kDim,
                              "no values");
@@ -91,7 +118,10 @@ void plot_metric(const Snapshot& snapshot, Metric metric, Span span, ImU32 color
 }
 
 void draw_legend() {
-  const float width = 79 * character_width();
+  std::size_t characters = 0;  // each entry has a mark, a space, its label and a gap of two
+  for (const auto& [health, label] : kHealths) characters += std::strlen(label) + 4;
+  for (const query::Severity severity : kSeverities) characters += query::name_of(severity).size() + 4;
+  const float width = static_cast<float>(characters - 2) * character_width();
   ImGui::SameLine();
   const float spare = ImGui::GetContentRegionAvail().x - width;
   if (spare < 0) ImGui::NewLine();

@@ -14,25 +14,41 @@
 namespace monitor::gui {
 namespace {
 
+constexpr std::size_t kNameCharacters = 28;  // longer names are shortened before a column is left out
+
 struct Heading {
   Column column;
   const char* label;
   float characters;
-  float needs;  // characters of table width, below which it gives way to the names
+  int rank;  // in a narrow table, the highest give way to the names first
 };
 
 constexpr std::array kFigures{
-    Heading{Column::shape, "shape", 11, 86},    Heading{Column::l2_norm, "L2 norm", 9, 0},
-    Heading{Column::abs_max, "abs max", 9, 60}, Heading{Column::std, "std", 9, 98},
-    Heading{Column::zeros, "zeros", 7, 68},     Heading{Column::non_finite, "NaN/inf", 9, 0}};
+    Heading{Column::shape, "shape", 10, 4},    Heading{Column::l2_norm, "L2 norm", 9, 0},
+    Heading{Column::abs_max, "abs max", 9, 2}, Heading{Column::std, "std", 9, 5},
+    Heading{Column::zeros, "zeros", 7, 3},     Heading{Column::non_finite, "NaN/inf", 9, 1}};
 
-void setup_columns(float characters, TensorOrder& order) {
+bool fits(const Heading& heading, float width) {
+  for (const Heading& other : kFigures) {
+    if (other.rank > heading.rank) continue;
+    width -= other.characters * character_width() + 2 * ImGui::GetStyle().CellPadding.x;
+  }
+  return heading.rank == 0 || width >= 0;
+}
+
+float names_width(const std::vector<query::TensorRow>& rows) {
+  std::size_t longest = 0;
+  for (const query::TensorRow& row : rows) longest = std::max(longest, row.name.size());
+  return static_cast<float>(std::min(longest, kNameCharacters) + 3) * character_width();
+}
+
+void setup_columns(float figures_width, TensorOrder& order) {
   ImGui::TableSetupScrollFreeze(0, 1);
   ImGui::TableSetupColumn("name", ImGuiTableColumnFlags_WidthStretch, 0, static_cast<ImGuiID>(Column::name));
   for (const Heading& heading : kFigures) {
     ImGui::TableSetupColumn(heading.label,
                             ImGuiTableColumnFlags_WidthFixed | ImGuiTableColumnFlags_PreferSortDescending |
-                                (characters < heading.needs ? ImGuiTableColumnFlags_Disabled : 0),
+                                (fits(heading, figures_width) ? 0 : ImGuiTableColumnFlags_Disabled),
                             heading.characters * character_width(), static_cast<ImGuiID>(heading.column));
   }
   ImGui::PushStyleColor(ImGuiCol_Text, color::kDim);
@@ -105,7 +121,7 @@ void TensorsPanel::draw_table(const Snapshot& snapshot, View& view) {
                                      ImGuiTableFlags_PadOuterX;
   const int rows_in_sight = std::max(static_cast<int>(room.y / row_height) - 1, 1);
   if (!ImGui::BeginTable("table", kFigures.size() + 1, kFlags, {0, row_height * (rows_in_sight + 1)})) return;
-  setup_columns(room.x / character_width(), order_);
+  setup_columns(room.x - names_width(snapshot.tensors.tensors), order_);
 
   const auto rows = arrange(snapshot.tensors.tensors, order_);
   const auto select = [&](int i) { view.tensor = TensorKey{rows[i]->name, rows[i]->kind}; };

@@ -24,9 +24,9 @@ struct Lane {
   float share;  // of the height
 };
 
-constexpr std::array kLanes{Lane{Metric::loss, "loss", color::kBlue, 0.37F},
-                            Lane{Metric::grad_norm, "gradient norm", color::kTeal, 0.36F},
-                            Lane{Metric::loss_scale, "loss scale", color::kViolet, 0.27F}};
+constexpr std::array kLanes{Lane{Metric::loss, "loss", color::kBlue, 0.35F},
+                            Lane{Metric::grad_norm, "gradient norm", color::kTeal, 0.34F},
+                            Lane{Metric::loss_scale, "loss scale", color::kViolet, 0.31F}};
 
 // What the plots of one frame share.
 struct Frame {
@@ -37,7 +37,7 @@ struct Frame {
   std::optional<double> hovered;
 };
 
-float gutter_width() { return 13 * character_width(); }
+float gutter_width() { return 14 * character_width(); }
 
 void draw_title(const Snapshot& snapshot, const View& view) {
   const auto step = selected_step(view, snapshot);
@@ -49,6 +49,7 @@ void draw_title(const Snapshot& snapshot, const View& view) {
   title(step ? std::format("Step {}", *step) : "No steps yet", note);
   if (snapshot.step && ImGui::IsItemHovered()) tooltip(snapshot.step->placement_reason);
   draw_legend();
+  ImGui::Spacing();
 }
 
 void draw_value(const std::optional<query::StepRow>& step, const Lane& lane) {
@@ -147,6 +148,7 @@ void draw_health_lane(Frame& frame, const std::vector<Tick>& ticks, float height
 
 void draw_lane(Frame& frame, const Lane& lane, const std::vector<Tick>& ticks, float height) {
   const bool is_last = &lane == &kLanes.back();
+  ImGui::Spacing();
   ImGui::BeginGroup();
   draw_value(frame.snapshot.step, lane);
   ImGui::EndGroup();
@@ -175,7 +177,7 @@ void TimelinePanel::draw(const Snapshot& snapshot, View& view) {
   Frame frame{snapshot, view, span, hovered_step_};
   const float spacing = ImGui::GetStyle().ItemSpacing.y;
   const float strip = em(2) + spacing;
-  const float rest = room.y - strip - kLanes.size() * spacing - em(1.3F);
+  const float rest = room.y - strip - kLanes.size() * 2 * spacing - em(1.3F);
   if (ImPlot::BeginAlignedPlots("lanes")) {
     draw_health_lane(frame, ticks, strip);
     for (const Lane& lane : kLanes) draw_lane(frame, lane, ticks, std::floor(rest * lane.share));

@@ -33,12 +33,12 @@ void draw_welcome(const Snapshot& snapshot) {
   if (snapshot.problem.empty()) {
     heading("No runs yet");
     paragraph("Link your trainer with monitor::monitor and hand it each step's gradients:", color::kDim);
-    paragraph(kExample, color::kText);
+    paragraph(kExample, color::kTeal);
     paragraph(
         "Its run appears here by itself, as long as both use the same MONITOR_DIR. To watch a small "
         "model train and diverge:",
         color::kDim);
-    paragraph("./dev demo", color::kText);
+    paragraph("./dev demo", color::kTeal);
   } else {
     heading(snapshot.connection == Connection::lost ? "No daemon answers" : "This run cannot be shown");
     paragraph(snapshot.problem, color::kText);

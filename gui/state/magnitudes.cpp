@@ -19,8 +19,7 @@ Magnitudes magnitudes_of(const kernels::Histogram& histogram) {
 
     const double height = static_cast<double>(histogram.counts[i]) / (decades.size() * kOctavesPerDecade);
     if (result.bars.empty()) result.decades = decades;
-    result.decades = {std::floor(std::min(result.decades.from, decades.from)),
-                      std::ceil(std::max(result.decades.to, decades.to))};
+    result.decades = {std::min(result.decades.from, decades.from), std::max(result.decades.to, decades.to)};
     result.tallest = std::max(result.tallest, height);
     result.bars.push_back({values, decades, histogram.counts[i], negative ? -height : height});
   }

@@ -18,7 +18,7 @@ struct Bar {
 
 struct Magnitudes {
   std::vector<Bar> bars;  // the occupied bins
-  Span decades;           // whole ones, around all bars
+  Span decades;           // of all bars
   double tallest = 0;
 };
 

@@ -10,27 +10,20 @@ namespace {
 // Past this ratio of greatest to least, a linear axis would flatten a loss's healthy part.
 constexpr double kLinearLossRatio = 20;
 
-void widen(std::optional<Span>& span, double value) {
-  span = span ? Span{std::min(span->from, value), std::max(span->to, value)} : Span{value, value};
-}
-
 Axis axis_of(const query::Series& series, Metric metric, Span span) {
-  std::optional<Span> all;
-  std::optional<Span> positive;
+  std::vector<double> values;
   for (const query::Bucket& bucket : series.buckets) {
     const auto& extent = extent_of(bucket, metric);
-    if (!extent || static_cast<double>(bucket.last_step) < span.from ||
-        static_cast<double>(bucket.first_step) > span.to) {
-      continue;
-    }
-    for (const double value : {extent->min, extent->max}) {
-      widen(all, value);
-      if (value > 0) widen(positive, value);
-    }
+    const bool in_sight = static_cast<double>(bucket.last_step) >= span.from &&
+                          static_cast<double>(bucket.first_step) <= span.to;
+    if (extent && in_sight) values.insert(values.end(), {extent->min, extent->max});
   }
-  const bool is_narrow = all && (all->from <= 0 || all->to / kLinearLossRatio < all->from);
-  if (!positive || (metric == Metric::loss && is_narrow)) return axis_for(all, Scale::linear);
-  return axis_for(positive, metric == Metric::loss_scale ? Scale::octaves : Scale::decades);
+  if (values.empty()) return {};
+  const auto [least, greatest] = std::ranges::minmax(values);
+  const bool suits_linear = least <= 0 || greatest / kLinearLossRatio < least;
+  if (greatest <= 0 || (metric == Metric::loss && suits_linear)) return axis_for(values, Scale::linear);
+  std::erase_if(values, [](double value) { return value <= 0; });
+  return axis_for(values, metric == Metric::loss_scale ? Scale::octaves : Scale::decades);
 }
 
 void append(Points& points, double step, double position) {
@@ -99,9 +92,12 @@ double middle_of(const query::Bucket& bucket) {
 }
 
 const query::Bucket* bucket_near(const query::Series& series, double step) {
-  const auto nearest = std::ranges::min_element(
-      series.buckets, {}, [&](const query::Bucket& bucket) { return std::abs(middle_of(bucket) - step); });
-  return nearest == series.buckets.end() ? nullptr : &*nearest;
+  const auto& buckets = series.buckets;
+  if (buckets.empty()) return nullptr;
+  const auto above = std::ranges::lower_bound(buckets, step, {}, middle_of);
+  if (above == buckets.begin()) return &*above;
+  const auto below = std::prev(above);
+  return above == buckets.end() || step - middle_of(*below) < middle_of(*above) - step ? &*below : &*above;
 }
 
 std::int64_t to_step(double place) {

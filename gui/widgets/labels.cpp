@@ -13,7 +13,7 @@ void text(std::string_view words, ImU32 color) {
 }
 
 void wrapped(std::string_view words, ImU32 color) {
-  ImGui::PushTextWrapPos();
+  ImGui::PushTextWrapPos(ImGui::GetCursorPosX() + ImGui::GetContentRegionAvail().x);
   text(words, color);
   ImGui::PopTextWrapPos();
 }

@@ -17,7 +17,7 @@ extern "C" __attribute__((visibility("hidden"))) char regular_font[], strong_fon
 namespace monitor::gui {
 namespace {
 
-constexpr float kFontSize = 17;
+constexpr float kFontSize = 16;
 
 void paint(ImU32 color, std::initializer_list<ImGuiCol> parts) {
   for (const ImGuiCol part : parts) ImGui::GetStyle().Colors[part] = ImColor(color);

@@ -61,7 +61,7 @@ TEST_CASE("negative values hang below their magnitude, and the bin that touches 
   CHECK(shape.bars[0].height < 0);
   CHECK(shape.bars[0].decades.contains(std::log10(30000)));
   CHECK(shape.bars[1].height == Catch::Approx(7));
-  CHECK(shape.decades == Span{-40, 5});
+  CHECK(shape.decades == Span{std::log10(1e-39 / 2), std::log10(30720)});
 }
 
 TEST_CASE("figures are short, but never rounded into something they are not", "[gui]") {

@@ -39,7 +39,7 @@ TEST_CASE("a NaN in a series is marked, breaks the line and leaves the axis alon
 TEST_CASE("a lone value between two bad steps is drawn as a dot", "[gui]") {
   const Curve curve = curve_of(series_of({1, 1, NAN, 100, INFINITY, 1, 1}), Metric::grad_norm, {0, 6});
   CHECK(curve.dots.steps == std::vector<double>{3});
-  CHECK(curve.dots.positions == std::vector<double>{2});
+  CHECK(curve.dots.positions == std::vector{curve.axis.position(100)});
 }
 
 TEST_CASE("the line of a wide bucket reaches its least and greatest value", "[gui]") {
@@ -65,6 +65,16 @@ TEST_CASE("the loss axis turns logarithmic only while a divergence is in sight",
   CHECK(before.limits.to < 5);
 }
 
+TEST_CASE("a divergence stays in sight and leaves the healthy steps most of the axis", "[gui]") {
+  const Curve curve = curve_of(series_of({6, 5, 4, 3, 2.5, 2, 2, 2, 1e5, 2e21}), Metric::loss, {0, 9});
+  const Axis& axis = curve.axis;
+  CHECK((axis.position(6) - axis.position(2)) / axis.limits.size() > 0.5);
+  CHECK(axis.position(6) < axis.position(1e5));
+  CHECK(axis.position(1e5) < axis.position(2e21));
+  CHECK(axis.limits.contains(axis.position(2e21)));
+  CHECK(ticks_of(axis, 6).back().label == "2e21");
+}
+
 TEST_CASE("every finite series lies within an axis that has ticks", "[gui]") {
   constexpr double kMax = std::numeric_limits<double>::max();
   const auto values = GENERATE(std::vector<double>{0}, std::vector<double>{3, 3}, std::vector<double>{-3, -3},
@@ -76,7 +86,7 @@ TEST_CASE("every finite series lies within an axis that has ticks", "[gui]") {
   CHECK(std::isnormal(curve.axis.limits.size()));
   for (const double position : curve.line.positions) CHECK(curve.axis.limits.contains(position));
   const std::vector<Tick> ticks = ticks_of(curve.axis, 5);
-  CHECK(Span{1, 5}.contains(ticks.size()));
+  CHECK(Span{1, 7}.contains(ticks.size()));
   for (const Tick& tick : ticks) CHECK(curve.axis.limits.contains(tick.position));
 }
 
