@@ -51,7 +51,7 @@ void Dashboard::draw(const Snapshot& snapshot, View& view) {
 
 void Dashboard::draw_sidebar(const Snapshot& snapshot, View& view) {
   const ImVec2 room = ImGui::GetContentRegionAvail();
-  const float width = std::round(std::clamp(room.x * 0.22F, em(16), em(26)));
+  const float width = std::round(std::clamp(room.x * 0.235F, em(16), em(26)));
   ImGui::BeginGroup();
   {
     const Card card("runs", {width, snapshot.run ? std::min(runs_height(snapshot), room.y * 0.36F) : 0});
