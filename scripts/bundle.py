@@ -13,12 +13,24 @@ SOURCE = Path(__file__).resolve().parent.parent
 # These belong to the drivers of the machine that runs the bundle. glibc is not in the environment's lib/.
 FROM_THE_HOST = ("libcuda.", "libnvidia-", "libGL.", "libGLX.", "libGLdispatch.", "libEGL.", "libOpenGL.")
 
-# ImGui's library links SDL2, which refuses to load unless it can open SDL3.
-OPENED_AT_RUN_TIME = {"libSDL2-2.0.so.0": ["libSDL3.so.0"]}
+# conda's ImGui library links these for back ends that the dashboard never starts. They would cost 6 MiB.
+NEVER_CALLED = ("libSDL2-", "libvulkan.")
 
 
 def output_of(*command: str | Path) -> str:
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def symbols(library: Path, which: str) -> set[str]:
+    return set(output_of(os.environ.get("NM", "nm"), "--dynamic", which, "--just-symbols", library).split())
+
+
+def write_stand_in(library: Path, user: Path, target: Path) -> None:
+    """Writes a library that has the functions `user` takes from `library`, so that `user` can load."""
+    names = sorted(symbols(library, "--defined-only") & symbols(user, "--undefined-only"))
+    code = "".join(f"void {name}(void) {{ __builtin_trap(); }}" for name in names)
+    compiler = [os.environ.get("CC", "cc"), "-shared", "-fPIC", "-nostdlib", "-xc", "-", "-o", str(target)]
+    subprocess.run(compiler, input=code, check=True, text=True)
 
 
 def pack(source: Path, target: Path, folders: list[Path], lib: Path) -> None:
@@ -26,14 +38,17 @@ def pack(source: Path, target: Path, folders: list[Path], lib: Path) -> None:
     shutil.copyfile(source, target)
     target.chmod(0o755)
     output_of(os.environ.get("STRIP", "strip"), "--strip-unneeded", target)
-    for needed in output_of("patchelf", "--print-needed", target).split() + OPENED_AT_RUN_TIME.get(
-        target.name, []
-    ):
-        name = Path(needed).name
+    for needed in output_of("patchelf", "--print-needed", target).split():
+        # Joining keeps an absolute path, by which SQLiteCpp names SQLite.
+        found = next((folder / needed for folder in folders if (folder / needed).exists()), None)
+        if found is None or needed.startswith(FROM_THE_HOST):
+            continue
+        name = output_of("patchelf", "--print-soname", found).strip() or found.name
         if name != needed:
             output_of("patchelf", "--replace-needed", needed, name, target)
-        found = next((folder / name for folder in folders if (folder / name).exists()), None)
-        if found and not name.startswith(FROM_THE_HOST) and not (lib / name).exists():
+        if name.startswith(NEVER_CALLED):
+            write_stand_in(found, source, lib / name)
+        elif not (lib / name).exists():
             pack(found, lib / name, folders, lib)
     # An RPATH, unlike a RUNPATH, wins over the LD_LIBRARY_PATH of whoever runs the bundle.
     output_of("patchelf", "--force-rpath", "--set-rpath", "$ORIGIN/../lib", target)
