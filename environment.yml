@@ -2,7 +2,6 @@
 name: libmonitor
 channels:
   - conda-forge
-  - nodefaults
 dependencies:
   # Tools
   - gxx=14

@@ -4,24 +4,24 @@ state=$root/.dev
 prefix=$state/env
 
 # py-rattler, from the conda project, can install micromamba. `pip install --target` is allowed even where
-# the system's Python is externally managed, and ensurepip's wheel runs without being installed.
+# the system's Python is externally managed.
 fetch_micromamba() {
   echo "dev: no micromamba, mamba or conda on PATH, so getting micromamba"
-  local packages=$state/rattler wheel pip=(python3 -m pip)
+  local packages=$state/rattler venv=$state/venv pip=(python3 -m pip)
   if ! "${pip[@]}" --version &>/dev/null; then
-    if wheel=$(python3 "$root/scripts/get_micromamba.py" --find-pip 2>/dev/null); then
-      pip=(python3 "$wheel/pip")
+    if python3 -m venv --clear "$venv" &>/dev/null; then
+      pip=("$venv/bin/python" -m pip)
     elif command -v uv >/dev/null; then
       pip=(uv pip)
     else
-      fail "getting micromamba needs python3 with pip or ensurepip, or uv. Put one of them, or micromamba" \
+      fail "getting micromamba needs python3 with pip or venv, or uv. Put one of them, or micromamba" \
         "itself, on PATH (Debian and Ubuntu: the package python3-pip)"
     fi
   fi
   PIP_USER=0 PIP_REQUIRE_VIRTUALENV=0 PIP_ROOT_USER_ACTION=ignore PIP_DISABLE_PIP_VERSION_CHECK=1 \
     "${pip[@]}" install --quiet --upgrade --target "$packages" 'py-rattler>=0.9,<1'
   PYTHONPATH=$packages python3 "$root/scripts/get_micromamba.py" "$state/micromamba"
-  rm -rf "$packages"
+  rm -rf "$packages" "$venv"
 }
 
 install_environment() {
@@ -33,16 +33,18 @@ install_environment() {
   [[ $root != *[[:space:]]* ]] ||
     fail "conda's compilers do not work under '$root': move the checkout to a path without spaces"
 
-  local tool action=create
+  local tool packages action=create
   if ! tool=$(type -P micromamba || type -P mamba || type -P conda); then
     tool=$state/micromamba/bin/micromamba
     [[ -x $tool ]] || fetch_micromamba
   fi
   # Without installed.yml, whatever is there is left from an installation that was interrupted.
-  if [[ -d $prefix && -f $state/installed.yml ]]; then action=update; else rm -rf "$prefix"; fi
+  if [[ -d $prefix && -f $state/installed.yml ]]; then action=install; else rm -rf "$prefix"; fi
   echo "dev: installing the packages of environment.yml into $prefix"
-  CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true \
-    "$tool" env "$action" --quiet --prefix "$prefix" --file "$root/environment.yml"
+  # The three tools agree on this form. Their `env` commands differ, above all in which channels they add.
+  mapfile -t packages < <(awk '/^[a-z]/ { key = $1 } key == "dependencies:" && $1 == "-" { print $2 }' \
+    "$root/environment.yml")
+  "$tool" "$action" --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "${packages[@]}"
   printf %s "$prefix" >"$state/prefix"
   cp "$root/environment.yml" "$state/installed.yml"
 }

@@ -2,18 +2,11 @@
 
 import asyncio
 import sys
-from pathlib import Path
 
-
-def bundled_pip() -> Path:
-    import ensurepip
-
-    return next(Path(ensurepip.__file__).parent.glob("_bundled/pip-*.whl"))
+import rattler
 
 
 async def install_micromamba(prefix: str) -> None:
-    import rattler
-
     records = await rattler.solve(
         ["conda-forge"], ["micromamba"], virtual_packages=rattler.VirtualPackage.detect()
     )
@@ -21,7 +14,4 @@ async def install_micromamba(prefix: str) -> None:
 
 
 if __name__ == "__main__":
-    if sys.argv[1] == "--find-pip":
-        print(bundled_pip())
-    else:
-        asyncio.run(install_micromamba(sys.argv[1]))
+    asyncio.run(install_micromamba(sys.argv[1]))
