@@ -32,7 +32,7 @@ void AlertsPanel::draw(const Snapshot& snapshot, View& view) {
   title("Alerts", grouped(alerts.size()));
   if (alerts.empty()) return placeholder("No rule has fired.");
 
-  ImGui::BeginChild("list", {}, ImGuiChildFlags_None, ImGuiWindowFlags_AlwaysVerticalScrollbar);
+  ImGui::BeginChild("list");
   const float width = ImGui::GetContentRegionAvail().x - 2 * Entry::padding();
   if (snapshot.run->id != measured_run_ || width != measured_width_) heights_.clear();
   measured_run_ = snapshot.run->id;
@@ -43,7 +43,7 @@ void AlertsPanel::draw(const Snapshot& snapshot, View& view) {
                        size_of(printable(alerts[i].message), width).y);
   }
 
-  if (has_news && !snapshot.live()) scrolled_to_.reset();
+  if (has_news && !snapshot.live()) scrolled_to_.reset();  // the rows have moved
   for (int i = 0; i < std::ssize(alerts); ++i) {
     const bool selected = view.step == alerts[i].step;
     const float top = ImGui::GetCursorPosY();

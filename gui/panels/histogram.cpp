@@ -12,6 +12,7 @@ namespace monitor::gui {
 namespace {
 
 constexpr float kFiguresCharacters = 19;
+constexpr double kHeadroom = 1.1;  // beyond the tallest bar, and free of ticks
 
 void draw_count(const char* label, std::optional<std::uint64_t> count, ImU32 color) {
   text(label, color::kDim);
@@ -90,10 +91,14 @@ void HistogramPanel::draw(const Snapshot& snapshot) {
   const std::string type = std::format("{} {} {}", shape_text(tensor.shape), tensor.dtype, tensor.kind);
   {
     const Strong strong;
-    name(tensor.name, color::kText, size_of(type).x + em(1));
+    name(tensor.name);
   }
   ImGui::SameLine();
-  right_aligned(type, color::kDim);
+  if (size_of(type).x <= ImGui::GetContentRegionAvail().x) {
+    right_aligned(type, color::kDim);
+  } else {
+    ImGui::NewLine();
+  }
   if (tensor.absent) return placeholder("Absent: the trainer had no values for it at this step.");
 
   const float width = ImGui::GetContentRegionAvail().x - kFiguresCharacters * character_width() - em(1);
@@ -110,19 +115,20 @@ void HistogramPanel::draw_plot(const query::TensorRow& tensor, float width, bool
     ImGui::EndChild();
     return;
   }
-  const Span heights{-1.1 * shape.tallest, 1.1 * shape.tallest};
+  const Span heights{-kHeadroom * shape.tallest, kHeadroom * shape.tallest};
   decades_ = steady ? steadied(decades_, shape.decades) : shape.decades;
   heights_ = steady ? steadied(heights_, heights) : heights;
 
   const float height = ImGui::GetContentRegionAvail().y;
   if (!ImPlot::BeginPlot("histogram", {width, -1}, kBarePlot)) return;
-  ImPlot::SetupAxes("magnitude, unscaled", "elements per octave", kBareAxis, kBareAxis);
+  ImPlot::SetupAxes("magnitude", "elements per octave", kBareAxis, kBareAxis);
   const double margin = std::max(decades_.size() / 12, (1 - decades_.size()) / 2);
   const Axis across{Scale::decades, {decades_.from - margin, decades_.to + margin}};
   ImPlot::SetupAxesLimits(across.limits.from, across.limits.to, heights_.from, heights_.to,
                           ImPlotCond_Always);
   setup_ticks(ImAxis_X1, ticks_of(across, static_cast<int>(width / em(3.2F))));
-  std::vector<Tick> ticks = ticks_of({Scale::linear, heights_}, static_cast<int>(height / em(2.2F)));
+  std::vector<Tick> ticks = ticks_of({Scale::linear, {heights_.from / kHeadroom, heights_.to / kHeadroom}},
+                                     static_cast<int>(height / em(2.6F)));
   for (Tick& tick : ticks) tick.label = brief(std::abs(tick.position));
   setup_ticks(ImAxis_Y1, ticks);
   draw_bars(shape.bars);

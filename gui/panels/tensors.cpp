@@ -14,7 +14,7 @@
 namespace monitor::gui {
 namespace {
 
-constexpr std::size_t kNameCharacters = 28;  // longer names are shortened before a column is left out
+constexpr std::size_t kNameCharacters = 34;  // longer names are shortened before a column is left out
 
 struct Heading {
   Column column;
@@ -24,9 +24,9 @@ struct Heading {
 };
 
 constexpr std::array kFigures{
-    Heading{Column::shape, "shape", 10, 4},    Heading{Column::l2_norm, "L2 norm", 9, 0},
-    Heading{Column::abs_max, "abs max", 9, 2}, Heading{Column::std, "std", 9, 5},
-    Heading{Column::zeros, "zeros", 7, 3},     Heading{Column::non_finite, "NaN/inf", 9, 1}};
+    Heading{Column::shape, "shape", 10, 3},    Heading{Column::l2_norm, "L2 norm", 9, 0},
+    Heading{Column::abs_max, "abs max", 9, 1}, Heading{Column::std, "std", 9, 4},
+    Heading{Column::zeros, "zeros", 7, 2},     Heading{Column::non_finite, "NaN/inf", 9, 0}};
 
 bool fits(const Heading& heading, float width) {
   for (const Heading& other : kFigures) {

@@ -1,8 +1,9 @@
 #include "gui/state/text.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <format>
-#include <vector>
+#include <ranges>
 
 #include "kernels/core/tensor_view.hpp"
 
@@ -14,6 +15,30 @@ constexpr const char* kNothing = "–";
 std::string with_digits(std::optional<double> value, int digits) {
   if (!value) return kNothing;
   return std::isnan(*value) ? "NaN" : std::format("{:.{}g}", *value, digits);
+}
+
+bool starts_character(char byte) { return (byte & 0xC0) != 0x80; }
+
+std::size_t length(std::string_view text) { return std::ranges::count_if(text, starts_character); }
+
+std::string_view head(std::string_view text, std::size_t characters) {
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    if (starts_character(text[i]) && characters-- == 0) return text.substr(0, i);
+  }
+  return text;
+}
+
+// An ellipsis takes the place of the dot after a part that is cut.
+std::string with_parts_cut(std::string_view text, std::size_t characters) {
+  std::string shown;
+  for (const auto piece : std::views::split(text, '.')) {
+    const std::string_view part(piece.begin(), piece.end());
+    const bool is_number = part.find_first_not_of("0123456789") == std::string_view::npos;
+    const std::string_view kept = is_number ? part : head(part, characters);
+    shown.append(kept).append(kept == part ? "." : "…");
+  }
+  if (shown.ends_with('.')) shown.pop_back();
+  return shown;
 }
 
 }  // namespace
@@ -47,15 +72,13 @@ std::string coordinates(std::uint64_t index, std::span<const std::int64_t> shape
 }
 
 std::string elided(std::string_view text, std::size_t characters) {
-  std::vector<std::size_t> starts;  // of the UTF-8 sequences
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    if ((text[i] & 0xC0) != 0x80) starts.push_back(i);
+  if (length(text) <= characters) return std::string(text);
+  std::string shown;
+  for (std::size_t most = characters; most > 1; --most) {
+    shown = with_parts_cut(text, most - 1);
+    if (length(shown) <= characters) return shown;
   }
-  if (starts.size() <= characters) return std::string(text);
-  if (characters < 2) return "…";
-  const std::size_t tail = characters / 2;
-  return std::format("{}…{}", text.substr(0, starts[characters - 1 - tail]),
-                     text.substr(starts[starts.size() - tail]));
+  return std::string(head(shown, characters - 1)) + "…";
 }
 
 }  // namespace monitor::gui

@@ -25,7 +25,7 @@ std::string shape_text(std::span<const std::int64_t> shape);
 // The coordinates of a row-major index.
 std::string coordinates(std::uint64_t index, std::span<const std::int64_t> shape);
 
-// Cuts out the middle, since a tensor's name differs from its neighbours' at both ends.
+// Shortens the longest dotted parts first and spares numbers, which tell one layer's tensors from the next's.
 std::string elided(std::string_view text, std::size_t characters);
 
 }  // namespace monitor::gui

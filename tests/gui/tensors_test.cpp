@@ -75,9 +75,13 @@ TEST_CASE("figures are short, but never rounded into something they are not", "[
   CHECK(coordinates(7, std::vector<std::int64_t>{2, 5}) == "[1, 2]");
 }
 
-TEST_CASE("a long name is shortened between its characters", "[gui]") {
+TEST_CASE("a long name is shortened between its characters and keeps its layer number", "[gui]") {
   CHECK(elided("слой.12.вес", 11) == "слой.12.вес");
-  CHECK(elided("слой.12.вес", 7) == "сло…вес");
+  CHECK(elided("слой.12.вес", 10) == "сло…12.вес");
+  CHECK(elided("model.layers.127.self_attention.query_key_value.weight", 34) ==
+        "model.layer…127.self_…query…weigh…");
+  CHECK(elided("non-finite-gradients", 11) == "non-finite…");
+  CHECK(elided("1234567", 4) == "123…");
   CHECK(elided("слой", 0) == "…");
 }
 
