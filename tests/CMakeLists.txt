@@ -2,12 +2,11 @@ find_package(Catch2 3 REQUIRED)
 include(Catch)
 
 # monitor_test(NAME SOURCES file... [LINK lib...]): a Catch2 program, each of whose cases is a CTest test.
-# Cases tagged [gpu] skip themselves on a machine without one.
+# Cases named "... - Gpu" skip themselves on a machine without one.
 function(monitor_test name)
   monitor_program(${name} ${ARGN})
   target_link_libraries(${name} PRIVATE Catch2::Catch2WithMain monitor_test_support)
   target_compile_options(${name} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O1>) # halves the build time
-  set_property(GLOBAL APPEND PROPERTY MONITOR_TEST_PROGRAMS ${name})
   catch_discover_tests(${name} DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 180)
 endfunction()
 

@@ -42,6 +42,11 @@ struct PowerSums {
   MONITOR_HD void add(PowerSums other) {
     if (count == 0) origin = other.origin;
     if (other.origin != origin) other.move_origin(origin);
+    add_aligned(other);
+  }
+
+  // `other` must have our origin.
+  MONITOR_HD void add_aligned(const PowerSums& other) {
     count += other.count;
     s1 += other.s1;
     s2 += other.s2;

@@ -118,20 +118,21 @@ struct Elements {
   // Adds one word's elements to the block's histogram. Increments by exactly 1 matter: the hardware
   // combines those of a warp that hit the same bin, so constant data is no slower than random data.
   __device__ void count_word(int word, std::uint32_t* table) const {
-    if constexpr (kSize == 2) {
-      // The bins of two elements at once; float16 moves zeros to their bin later, at no cost here.
-      if constexpr (kType == DType::float16) {
-        atomicAdd(&table[bin_of(__float_as_uint(decode(words[word], 0)))], 1);
-        atomicAdd(&table[bin_of(__float_as_uint(decode(words[word], 1)))], 1);
-      } else {
-        const std::uint32_t bins =
-            (words[word] | __heq2_mask(as_pair(words[word]), as_pair(0))) & 0xFFF0FFF0U;
-        auto* bytes = reinterpret_cast<char*>(table);
-        atomicAdd(reinterpret_cast<std::uint32_t*>(bytes + (bins >> 18)), 1);
-        atomicAdd(reinterpret_cast<std::uint32_t*>(bytes + (bins << 16 >> 18)), 1);
-      }
-    } else {
+    if constexpr (kType == DType::float32) {
       atomicAdd(&table[bin_or_zero_bin(decode(words[word]))], 1);
+    } else if constexpr (kType == DType::float16) {
+      atomicAdd(&table[bin_of(__float_as_uint(decode(words[word], 0)))], 1);
+      atomicAdd(&table[bin_of(__float_as_uint(decode(words[word], 1)))], 1);
+    } else {
+      // Both bins at once: (word | all ones for a zero) & the bins' bits. Written as one operation, since the
+      // compiler would mask each half again.
+      std::uint32_t bins;
+      asm("lop3.b32 %0, %1, %2, 0xFFF0FFF0, 0xA8;"
+          : "=r"(bins)
+          : "r"(words[word]), "r"(__heq2_mask(as_pair(words[word]), as_pair(0))));
+      auto* bytes = reinterpret_cast<char*>(table);
+      atomicAdd(reinterpret_cast<std::uint32_t*>(bytes + (bins >> 18)), 1);
+      atomicAdd(reinterpret_cast<std::uint32_t*>(bytes + (__byte_perm(bins, 0, 0x1044) >> 18)), 1);
     }
   }
 };

@@ -24,8 +24,7 @@ __global__ void __launch_bounds__(kBlockThreads, kBlocksPerMultiprocessor)
 
     Summary summary =
         with_dtype(task.dtype, [&](auto type) { return scan_segment<type()>(task, segment, memory.table); });
-    summary = ReduceSummaries(memory.reduce_summaries).Reduce(summary, Merge{});
-    __syncthreads();
+    summary = merge_block(summary, memory.warp_summaries);
 
     if (task.segment_count > 1 && !join_segments(arguments, segment.task, summary, memory)) return;
     finish_task(arguments, segment.task, summary, output, memory);

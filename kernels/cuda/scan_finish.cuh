@@ -9,34 +9,15 @@
 
 namespace monitor::kernels::cuda {
 
-using ReduceSummaries = cub::BlockReduce<Summary, kBlockThreads>;
 using ReduceTotals = cub::BlockReduce<Totals, kBlockThreads>;
 
 struct BlockMemory {
   alignas(16) std::uint32_t table[kBins];
-  ReduceSummaries::TempStorage reduce_summaries;
+  WarpSummaries warp_summaries;
   ReduceTotals::TempStorage reduce_totals;
   cub::Uninitialized<Summary> summary;
   cub::Uninitialized<ScanEntry> entry;
   std::uint32_t warp_bins[kBlockWarps];
-};
-
-struct Merge {
-  __device__ Summary operator()(Summary a, const Summary& b) const {
-    a.sums.add(b.sums);
-    a.l1_norm += b.l1_norm;
-    if (b.min < a.min || (b.min == a.min && b.min_chunk < a.min_chunk)) {
-      a.min = b.min;
-      a.min_chunk = b.min_chunk;
-    }
-    if (b.max > a.max || (b.max == a.max && b.max_chunk < a.max_chunk)) {
-      a.max = b.max;
-      a.max_chunk = b.max_chunk;
-    }
-    a.first_bad_chunk = min(a.first_bad_chunk, b.first_bad_chunk);
-    return a;
-  }
-  __device__ Totals operator()(const Totals& a, const Totals& b) const { return merge(a, b); }
 };
 
 // Reads what another block wrote during this launch, so not from L1.
@@ -87,9 +68,9 @@ __device__ inline bool join_segments(const ScanArguments& arguments, std::uint32
 
   summary = empty_summary();
   for (std::uint32_t segment = threadIdx.x; segment < task.segment_count; segment += kBlockThreads) {
-    summary = Merge{}(summary, load_fresh(&arguments.summaries[task.first_segment + segment]));
+    append(summary, load_fresh(&arguments.summaries[task.first_segment + segment]));
   }
-  summary = ReduceSummaries(memory.reduce_summaries).Reduce(summary, Merge{});
+  summary = merge_block(summary, memory.warp_summaries);
   return true;
 }
 
@@ -118,9 +99,7 @@ __device__ void find_indices(const Task& task, const Summary& summary, Partial& 
   }
 #pragma unroll
   for (int which = 0; which < 3; ++which) {
-    for (int distance = kWarpSize / 2; distance > 0; distance /= 2) {
-      found[which] = std::min(found[which], __shfl_xor_sync(~0U, found[which], distance));
-    }
+    found[which] = warp_min(found[which]);
     if (threadIdx.x % kWarpSize == 0 && found[which] != kNoIndex)
       atomicMin(as_counter(*indices[which]), found[which]);
   }
@@ -164,8 +143,7 @@ __device__ inline void write_bins(const ScanArguments& arguments, const Task& ta
     occupied += __popc(__ballot_sync(~0U, counts[round] != 0));
   }
   if (zeros != 0) atomicAdd(as_counter(entry.partial.zero_count), zeros);
-  for (int distance = kWarpSize / 2; distance > 0; distance /= 2)
-    subnormals += __shfl_xor_sync(~0U, subnormals, distance);
+  subnormals = warp_sum(subnormals);
   if (lane == 0) {
     if (subnormals != 0) atomicAdd(as_counter(entry.partial.subnormal_count), subnormals);
     memory.warp_bins[warp] = occupied;
@@ -226,7 +204,9 @@ __device__ inline void finish_list(const ScanArguments& arguments, const ScanOut
     totals = merge(totals, load_fresh(&arguments.totals[place]));
   }
   const std::size_t bins = threadIdx.x == 0 ? atomicExch(&arguments.progress->used_bins, 0) : 0;
-  totals = ReduceTotals(memory.reduce_totals).Reduce(totals, Merge{});
+  totals = ReduceTotals(memory.reduce_totals).Reduce(totals, [](const Totals& a, const Totals& b) {
+    return merge(a, b);
+  });
   if (threadIdx.x == 0) {
     const std::size_t wanted = bins_offset(arguments.task_count) + bins * sizeof(BinCount);
     output.header() = {totals, std::min(wanted, arguments.target.bytes)};

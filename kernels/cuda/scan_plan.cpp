@@ -1,6 +1,4 @@
 #include <algorithm>
-#include <cstdlib>
-#include <cstring>
 #include <utility>
 
 #include "kernels/cuda/error.hpp"
@@ -11,13 +9,8 @@ namespace {
 
 // Long segments spread a block's fixed cost; they shorten towards the end of the list so that all
 // multiprocessors finish together.
-std::uint64_t knob(const char* n, std::uint64_t d) {
-  const char* v = std::getenv(n);
-  return v ? std::atoi(v) : d;
-}
-#define kLongestSegmentChunks knob("X_MAX", 512)
-#define kShortestSegmentChunks knob("X_MIN", 32)
-#define kSharesOfRemainder knob("X_SHARES", 15)
+constexpr std::uint64_t kLongestSegmentChunks = 1024;
+constexpr std::uint64_t kShortestSegmentChunks = 32;
 
 std::uint64_t ceil_div(std::uint64_t a, std::uint64_t b) { return (a + b - 1) / b; }
 
@@ -52,8 +45,7 @@ std::uint64_t resident_blocks() {
 std::vector<Segment> cut(std::span<Task> tasks) {
   std::uint64_t remaining = 0;
   for (const Task& task : tasks) remaining += chunks_of(task);
-  const std::uint64_t shares = resident_blocks() * kSharesOfRemainder / 10;
-  const std::uint64_t shortest = kShortestSegmentChunks, longest = kLongestSegmentChunks;
+  const std::uint64_t shares = resident_blocks();
 
   std::vector<Segment> segments;
   for (std::uint32_t place = 0; place < tasks.size(); ++place) {
@@ -62,7 +54,8 @@ std::vector<Segment> cut(std::span<Task> tasks) {
     const std::uint64_t end = chunks_of(task);
     std::uint64_t chunk = 0;
     do {
-      std::uint64_t length = std::clamp(remaining / shares, shortest, longest) / kBlockWarps * kBlockWarps;
+      std::uint64_t length = std::clamp(remaining / shares, kShortestSegmentChunks, kLongestSegmentChunks) /
+                             kBlockWarps * kBlockWarps;
       if (chunk + length + length / 4 >= end) length = end - chunk;
       segments.push_back(
           {place, static_cast<std::uint32_t>(chunk), static_cast<std::uint32_t>(chunk + length)});

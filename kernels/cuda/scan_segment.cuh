@@ -1,20 +1,17 @@
 // The hot loop: one block reads one segment into its histogram and a Summary for each thread.
 //
-// A 16-bit element may cost about 18 instructions before the loop falls behind an H100's memory, so
-// everything done for each element is float32 and free of branches. Accuracy comes from the frame: a lane's
-// 16 or 32 elements are shifted and scaled by their own range, and only their sums go on to float64.
+// A 16-bit element may cost about 13 instructions before the loop falls behind an H200's memory, so
+// everything done for each element is float32 and free of branches. A lane sums its 16 or 32 elements,
+// shifted and scaled by their own range where accuracy needs it, and only those sums go on to float64.
 #pragma once
 
 #include <cfloat>
 #include <cmath>
 
 #include "kernels/cuda/elements.cuh"
+#include "kernels/cuda/summary.cuh"
 
 namespace monitor::kernels::cuda {
-
-__device__ inline Summary empty_summary() {
-  return {{}, 0, INFINITY, -INFINITY, kNoChunk, kNoChunk, kNoChunk};
-}
 
 // Each byte is read once, so it should not push anything out of L1.
 __device__ inline uint4 load_vector(const std::byte* address) {
@@ -130,54 +127,77 @@ __device__ int drop_bad(Elements<kType>& elements, std::uint32_t present, std::u
   return count;
 }
 
-template <DType kType>
-__device__ void accumulate(const Elements<kType>& elements, int count, std::uint32_t chunk, Range range,
-                           Summary& summary, std::uint32_t* table) {
+__device__ inline void track_extremes(Range range, std::uint32_t chunk, Summary& summary) {
+  track_min(range.min, chunk, summary);
+  track_max(range.max, chunk, summary);
+}
+
+struct LaneSums {
+  float l1, s1, s2, s3, s4;
+};
+
+// Counts the elements in the histogram, and sums the powers of frame(element).
+template <DType kType, typename Frame>
+__device__ LaneSums count_and_sum(const Elements<kType>& elements, std::uint32_t* table, Frame frame) {
   using E = Elements<kType>;
-  if (range.min < summary.min) {
-    summary.min = range.min;
-    summary.min_chunk = chunk;
-  }
-  if (range.max > summary.max) {
-    summary.max = range.max;
-    summary.max_chunk = chunk;
-  }
-
-  // A power of two brings the largest magnitude near 1, so that fourth powers neither overflow nor
-  // vanish. Those of float16 fit as they are.
-  const std::uint32_t largest = __float_as_uint(fmaxf(fabsf(range.min), fabsf(range.max)));
-  const std::uint32_t exponent = kType == DType::float16 ? 127 : min(max(largest >> 23, 1U), 253U);
-  const float scale = __uint_as_float((254 - exponent) << 23);
-  const double unit = __hiloint2double(static_cast<int>((exponent + 1023 - 127) << 20), 0);
-  const float origin = origin_of(range);
-  const float shift = -origin * scale;
-
   // Two chains keep the low sums within 16 roundings, which the promised 1e-6 allows.
-  float s1[2], s2[2], l1[2];
+  float l1[2], s1[2], s2[2];
   float s3 = 0;
   float s4 = 0;
 #pragma unroll
   for (int element = 0; element < E::kCount; ++element) {
     if (element % E::kPerWord == 0) elements.count_word(element / E::kPerWord, table);
-    const float d = fmaf(elements[element], scale, shift);
+    const float d = frame(elements[element]);
     const float square = __fmul_rn(d, d);
     const int chain = element % 2;
-    s1[chain] = element < 2 ? d : s1[chain] + d;
     l1[chain] = element < 2 ? fabsf(d) : l1[chain] + fabsf(d);
+    s1[chain] = element < 2 ? d : s1[chain] + d;
     s2[chain] = element < 2 ? square : fmaf(d, d, s2[chain]);
     s3 = fmaf(square, d, s3);
     s4 = fmaf(square, square, s4);
   }
+  return {l1[0] + l1[1], s1[0] + s1[1], s2[0] + s2[1], s3, s4};
+}
 
+__device__ inline std::uint32_t largest_magnitude_bits(float min, float max) {
+  return __float_as_uint(fmaxf(fabsf(min), fabsf(max)));
+}
+
+// Right for any finite values: measures from their origin, in a power of two that brings the largest near
+// 1, so that fourth powers neither overflow nor vanish.
+template <DType kType>
+__device__ void add_framed(const Elements<kType>& elements, int count, Range range, Summary& summary,
+                           std::uint32_t* table) {
+  const std::uint32_t largest = largest_magnitude_bits(range.min, range.max);
+  const std::uint32_t exponent = kType == DType::float16 ? 127 : min(max(largest >> 23, 1U), 253U);
+  const float scale = __uint_as_float((254 - exponent) << 23);
+  const float origin = origin_of(range);
+  const float shift = -origin * scale;
+  const LaneSums lane =
+      count_and_sum(elements, table, [&](float value) { return fmaf(value, scale, shift); });
+
+  const double unit = __hiloint2double(static_cast<int>((exponent + 1023 - 127) << 20), 0);
   const double unit2 = unit * unit;
-  const PowerSums sums{origin,
-                       static_cast<double>(count),
-                       (s1[0] + s1[1]) * unit,
-                       (s2[0] + s2[1]) * unit2,
-                       s3 * unit2 * unit,
-                       s4 * unit2 * unit2};
-  summary.l1_norm += (l1[0] + l1[1]) * unit + sums.count * fabs(sums.origin);
-  summary.sums.add(sums);
+  summary.l1_norm += lane.l1 * unit + count * fabs(static_cast<double>(origin));
+  summary.sums.add({origin, static_cast<double>(count), lane.s1 * unit, lane.s2 * unit2,
+                    lane.s3 * unit2 * unit, lane.s4 * unit2 * unit2});
+}
+
+// Gradients seldom need a frame: they lie on both sides of zero, and the largest so far is of a size whose
+// fourth power fits. Whatever underflows beside that one does not matter.
+__device__ inline bool needs_frame(Range range, const Summary& summary) {
+  constexpr std::uint32_t kSmall = (127 - 30) << 23;
+  constexpr std::uint32_t kLarge = (127 + 30) << 23;
+  const std::uint32_t largest = largest_magnitude_bits(summary.min, summary.max);
+  return range.min > 0 || range.max < 0 || largest - 1 < kSmall || largest > kLarge ||
+         summary.sums.origin != 0;
+}
+
+template <DType kType>
+__device__ void add_plain(const Elements<kType>& elements, Summary& summary, std::uint32_t* table) {
+  const LaneSums lane = count_and_sum(elements, table, [](float value) { return value; });
+  summary.l1_norm += lane.l1;
+  summary.sums.add_aligned({0, Elements<kType>::kCount, lane.s1, lane.s2, lane.s3, lane.s4});
 }
 
 template <DType kType>
@@ -206,7 +226,10 @@ __device__ __noinline__ Summary scan_carefully(const Task& task, std::uint32_t c
     int count = E::kCount;
     if (present != kAll || !is_finite(range))
       count = drop_bad(elements, present, chunk, range, summary, table);
-    if (count > 0) accumulate(elements, count, chunk, range, summary, table);
+    if (count > 0) {
+      track_extremes(range, chunk, summary);
+      add_framed(elements, count, range, summary, table);
+    }
     __syncwarp();
   }
   return summary;
@@ -227,17 +250,16 @@ __device__ Summary scan_segment(const Task& task, Segment segment, std::uint32_t
   Summary summary = empty_summary();
 #pragma unroll 1
   for (; chunk < end_whole; chunk += kBlockWarps) {
-    const std::byte* address = lane_base + std::size_t{chunk} * kChunkBytes;
-    const E elements = load_whole<kType>(address);
-#ifdef X_PREFETCH
-    if (chunk + kBlockWarps < end_whole) {
-      asm volatile("prefetch.global.L2 [%0];" ::"l"(address + kBlockWarps * kChunkBytes +
-                                                    threadIdx.x % kWarpSize * 48));
-    }
-#endif
+    E elements = load_whole<kType>(lane_base + std::size_t{chunk} * kChunkBytes);
     const Range range = elements.range();
     if (!__all_sync(~0U, is_finite(range))) break;
-    accumulate(elements, E::kCount, chunk, range, summary, table);
+    track_extremes(range, chunk, summary);
+    if (__any_sync(~0U, needs_frame(range, summary))) {
+      elements.forget_decoded();
+      add_framed(elements, E::kCount, range, summary, table);
+    } else {
+      add_plain(elements, summary, table);
+    }
   }
   if (chunk >= segment.end_chunk) return summary;
   return scan_carefully<kType>(task, chunk, segment.end_chunk, summary, table);

@@ -13,19 +13,14 @@
 
 #include "kernels/core/scan.hpp"
 
-#ifndef X_THREADS
-#define X_THREADS 256
-#endif
-#ifndef X_BLOCKS
-#define X_BLOCKS (1024 / X_THREADS)
-#endif
-
 namespace monitor::kernels::cuda {
 
 inline constexpr int kWarpSize = 32;
-inline constexpr int kBlockThreads = X_THREADS;
+// Four blocks cover for each other's start and end. On an H100, 128 or 512 threads cost the small models
+// five points of the read ceiling.
+inline constexpr int kBlockThreads = 256;
 inline constexpr int kBlockWarps = kBlockThreads / kWarpSize;
-inline constexpr int kBlocksPerMultiprocessor = X_BLOCKS;
+inline constexpr int kBlocksPerMultiprocessor = 4;
 inline constexpr int kVectorBytes = 16;
 inline constexpr int kLaneVectors = 4;
 inline constexpr int kChunkBytes = kWarpSize * kLaneVectors * kVectorBytes;

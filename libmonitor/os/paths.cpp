@@ -14,7 +14,7 @@ namespace fs = std::filesystem;
 namespace {
 
 fs::path default_history() {
-  if (const auto chosen = environment("MONITOR_DIR"); !chosen.empty()) return chosen;
+  if (auto chosen = environment("MONITOR_DIR"); !chosen.empty()) return chosen;
   if (const fs::path state = environment("XDG_STATE_HOME"); state.is_absolute()) return state / "libmonitor";
   if (const fs::path home = environment("HOME"); !home.empty()) return home / ".local/state/libmonitor";
   throw std::runtime_error("there is no place for the history: set MONITOR_DIR or HOME");

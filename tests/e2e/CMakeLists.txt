@@ -1,0 +1,9 @@
+monitor_test(
+  e2e_test
+  SOURCES daemon_test.cpp fault_test.cpp hand_off_test.cpp rig.cpp
+  LINK monitor::monitor monitor_query monitor_protocol)
+add_dependencies(e2e_test monitord monitor-demo)
+if(MONITOR_CUDA)
+  target_sources(e2e_test PRIVATE gpu_rig.cpp stream_test.cpp)
+  target_link_libraries(e2e_test PRIVATE monitor_cuda)
+endif()

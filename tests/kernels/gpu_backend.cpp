@@ -20,7 +20,8 @@ void scan_on_gpu(std::span<const std::byte> memory, std::span<const kernels::Sca
   cuda::check(cudaMemcpy(copy.get() + lead, memory.data(), memory.size(), cudaMemcpyHostToDevice), "copy in");
   std::vector<kernels::ScanInput> moved(inputs.begin(), inputs.end());
   for (auto& [view, in_totals] : moved) {
-    if (view.data != nullptr) view.data = copy.get() + lead + (static_cast<const std::byte*>(view.data) - memory.data());
+    if (view.data != nullptr)
+      view.data = copy.get() + lead + (static_cast<const std::byte*>(view.data) - memory.data());
   }
 
   cuda::Scanner scanner;

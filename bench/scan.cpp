@@ -1,0 +1,112 @@
+// The full scan's device time beside a plain read and CUB's three passes.
+#include <cmath>
+#include <format>
+#include <functional>
+#include <iostream>
+#include <utility>
+
+#include "bench/gpu_data.hpp"
+#include "bench/peers.hpp"
+#include "kernels/cuda/scanner.hpp"
+
+namespace monitor::bench {
+namespace {
+
+namespace cuda = kernels::cuda;
+using cuda::check;
+
+constexpr std::size_t kRotationBytes = std::size_t{800} << 20;  // many times any L2 cache
+constexpr int kWarmUps = 4;
+constexpr int kRepeats = 41;
+
+// Launches are queued ahead of the device, so the host's time stays out of the result.
+double median_ms(const std::function<void(int)>& launch) {
+  std::vector<cuda::Event> marks;
+  for (int repeat = -kWarmUps; repeat < kRepeats; ++repeat) {
+    launch(repeat + kWarmUps);
+    if (repeat < -1) continue;
+    marks.push_back(cuda::make_event(cudaEventDefault));
+    check(cudaEventRecord(marks.back().get()), "cannot record an event");
+  }
+  check(cudaDeviceSynchronize(), "the GPU failed");
+  std::vector<double> samples;
+  for (std::size_t mark = 1; mark < marks.size(); ++mark) {
+    float ms = 0;
+    check(cudaEventElapsedTime(&ms, marks[mark - 1].get(), marks[mark].get()), "cannot read an event");
+    samples.push_back(ms);
+  }
+  return median(samples);
+}
+
+void check_against_cub(const GradientSet& set, const kernels::ScanOutput& output,
+                       const CubPasses::Results& cub) {
+  const auto offsets = set.offsets();
+  kernels::Partial whole;
+  std::uint64_t binned = 0;
+  for (std::size_t tensor = 0; tensor < set.counts.size(); ++tensor) {
+    kernels::Partial partial = output.entry(tensor).partial;
+    partial.argmax += offsets[tensor] / size_of(set.dtype);
+    whole = merge(whole, partial);
+    for (const kernels::BinCount bin : output.bins_of(tensor)) binned += bin.count();
+  }
+  // CUB sums in float32.
+  const bool agrees = std::abs(output.header().totals.sum_of_squares / cub.sum_of_squares - 1) < 1e-3 &&
+                      std::cmp_equal(whole.argmax, cub.argmax) && binned + whole.zero_count == whole.count;
+  if (!agrees) throw std::runtime_error(set.name + ": the scan and CUB disagree");
+}
+
+void measure(const GradientSet& set) {
+  const std::size_t bytes = set.bytes();
+  std::vector<cuda::DeviceMemory> copies;
+  std::vector<cuda::Scanner> scanners(kRotationBytes / bytes + 1);
+  for (cuda::Scanner& scanner : scanners) {
+    copies.push_back(make_gradients(set, copies.size()));
+    scanner.set_inputs(set.inputs(copies.back().get()));
+    scanner.prepare(nullptr);
+  }
+  const auto buffer = [&](int turn) { return std::span(copies[turn % copies.size()].get(), bytes); };
+  // The results go to host memory, as they do in a run.
+  const std::size_t output_bytes = kernels::max_output_bytes(set.inputs(nullptr));
+  const cuda::PinnedMemory output = cuda::allocate_pinned(output_bytes);
+  const auto scan = [&](int turn) {
+    scanners[turn % scanners.size()].launch({output.get(), output_bytes}, nullptr);
+  };
+  CubPasses cub;
+  const auto three_passes = [&](int turn) { cub.launch(buffer(turn), set.dtype); };
+
+  scan(0);
+  three_passes(0);
+  check_against_cub(set, {output.get(), set.counts.size()}, cub.results());
+
+  double read_ms = INFINITY;
+  for (int variant = 0; variant < kReadVariants; ++variant) {
+    read_ms = std::min(read_ms, median_ms([&](int turn) { launch_read(buffer(turn), variant); }));
+  }
+  const double scan_ms = median_ms(scan);
+  const double cub_ms = median_ms(three_passes);
+  const double megabytes = static_cast<double>(bytes) / 1e6;
+  std::cout << std::format(
+                   "{:<13} {:<9} {:>7} {:>7.0f} {:>8.3f} {:>9.0f} {:>8.3f} {:>9.1f}% {:>7.3f} {:>8.2f}x\n",
+                   set.name, name_of(set.dtype), set.counts.size(), megabytes, read_ms, megabytes / read_ms,
+                   scan_ms, 100 * read_ms / scan_ms, cub_ms, cub_ms / scan_ms)
+            << std::flush;
+}
+
+}  // namespace
+}  // namespace monitor::bench
+
+int main() try {
+  using namespace monitor::bench;
+  using monitor::kernels::DType;
+  if (gpu_name().empty()) throw std::runtime_error("this benchmark needs an NVIDIA GPU");
+  std::cout
+      << gpu_name() << ", median device time\n"
+      << "set           dtype     tensors      MB  read ms read GB/s  scan ms of ceiling  CUB ms CUB/scan\n";
+  for (const GradientSet& set :
+       {resnet50(), gpt2(), llama_1b(), llama_8b(), llama_1b(DType::float16), llama_1b(DType::float32)}) {
+    measure(set);
+  }
+} catch (const std::exception& error) {
+  std::cerr << "monitor-bench-scan: " << error.what() << '\n';
+  return 1;
+}
