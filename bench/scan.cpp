@@ -38,6 +38,14 @@ double median_ms(const std::function<void(int)>& launch) {
   return median(samples);
 }
 
+double ceiling_ms(const std::function<std::span<const std::byte>(int)>& buffer) {
+  double best = INFINITY;
+  for (int variant = 0; variant < kReadVariants; ++variant) {
+    best = std::min(best, median_ms([&](int turn) { launch_read(buffer(turn), variant); }));
+  }
+  return best;
+}
+
 void check_against_cub(const GradientSet& set, const kernels::ScanOutput& output,
                        const CubPasses::Results& cub) {
   const auto offsets = set.offsets();
@@ -78,10 +86,7 @@ void measure(const GradientSet& set) {
   three_passes(0);
   check_against_cub(set, {output.get(), set.counts.size()}, cub.results());
 
-  double read_ms = INFINITY;
-  for (int variant = 0; variant < kReadVariants; ++variant) {
-    read_ms = std::min(read_ms, median_ms([&](int turn) { launch_read(buffer(turn), variant); }));
-  }
+  const double read_ms = ceiling_ms(buffer);
   const double scan_ms = median_ms(scan);
   const double cub_ms = median_ms(three_passes);
   const double megabytes = static_cast<double>(bytes) / 1e6;
@@ -90,6 +95,39 @@ void measure(const GradientSet& set) {
                    set.name, name_of(set.dtype), set.counts.size(), megabytes, read_ms, megabytes / read_ms,
                    scan_ms, 100 * read_ms / scan_ms, cub_ms, cub_ms / scan_ms)
             << std::flush;
+}
+
+// One GiB of bfloat16, filled or viewed in ways that the scan was not tuned to.
+void measure_awkward_inputs() {
+  constexpr std::int64_t kRows = 16384;
+  constexpr std::int64_t kColumns = 32768;
+  const GradientSet set{"", kernels::DType::bfloat16, {kRows * kColumns}};
+  const cuda::DeviceMemory memory = make_gradients(set, 0);
+  const double read_ms = ceiling_ms([&](int) { return std::span(memory.get(), set.bytes()); });
+  const auto report = [&](const char* name, const std::vector<kernels::ScanInput>& inputs) {
+    cuda::Scanner scanner;
+    scanner.set_inputs(inputs);
+    scanner.prepare(nullptr);
+    const std::size_t bytes = kernels::max_output_bytes(inputs);
+    const cuda::PinnedMemory output = cuda::allocate_pinned(bytes);
+    const double scan_ms = median_ms([&](int) { scanner.launch({output.get(), bytes}, nullptr); });
+    std::cout << std::format("{:<20} {:>8.3f} {:>9.1f}%\n", name, scan_ms, 100 * read_ms / scan_ms);
+  };
+  const auto one = [&](std::size_t offset, const kernels::Layout& layout) {
+    return std::vector<kernels::ScanInput>{{{memory.get() + offset, set.dtype, layout}}};
+  };
+
+  std::cout << "\n1 GiB of bfloat16     scan ms of ceiling\n";
+  report("one tensor", set.inputs(memory.get()));
+  report("odd offset", one(2, {1, {kRows * kColumns - 1}, {1}}));
+  report("4,096 tensors",
+         GradientSet{"", set.dtype, std::vector(4096, kRows * kColumns / 4096)}.inputs(memory.get()));
+  report("transposed", one(0, {2, {kColumns, kRows}, {1, kColumns}}));
+  report("channels last", one(0, {3, {kRows * 8, 256, 16}, {4096, 1, 256}}));
+  for (const auto& [name, byte] : {std::pair{"zeros", 0}, {"constant", 0x3F}, {"NaN", 0xFF}}) {
+    check(cudaMemset(memory.get(), byte, set.bytes()), "cannot fill the buffer");
+    report(name, set.inputs(memory.get()));
+  }
 }
 
 }  // namespace
@@ -106,6 +144,7 @@ int main() try {
        {resnet50(), gpt2(), llama_1b(), llama_8b(), llama_1b(DType::float16), llama_1b(DType::float32)}) {
     measure(set);
   }
+  measure_awkward_inputs();
 } catch (const std::exception& error) {
   std::cerr << "monitor-bench-scan: " << error.what() << '\n';
   return 1;

@@ -33,7 +33,7 @@ alerts:
     metric: non_finite_without_scale
     above: 0
     severity: critical
-    advice: No loss scale explains it. Skip the step, or the weights will be damaged.
+    advice: No scale above 1 is to blame. Unless the step was skipped, resume from a checkpoint.
 
   # Long enough for a scaler to come down from 2^32 to 2^8.
   - name: persistent-overflow

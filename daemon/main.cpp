@@ -30,6 +30,7 @@ int serve(const Options& options) {
       options.config.empty() && !options.detach ? os::environment("MONITOR_CONFIG") : options.config;
   const auto default_config = config.empty() ? std::filesystem::path() : std::filesystem::absolute(config);
   ::umask(S_IRWXG | S_IRWXO);
+  allow_many_descriptors();
   if (options.detach) detach();
   const os::Descriptor signals = watch_stop_signals();
   const os::Descriptor lock = claim(paths);

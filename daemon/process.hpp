@@ -16,6 +16,9 @@ void log_to_file(const os::Paths& paths);
 // Makes this the one daemon of these paths for as long as the result lives. Empty when another one listens.
 os::Descriptor claim(const os::Paths& paths);
 
+// Each run and each shared host buffer holds descriptors, and the usual soft limit is only 1,024.
+void allow_many_descriptors();
+
 // Readable once SIGTERM or SIGINT has come. Call it before any thread exists.
 os::Descriptor watch_stop_signals();
 

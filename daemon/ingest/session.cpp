@@ -4,6 +4,7 @@
 
 #include "daemon/ingest/journal_reader.hpp"
 #include "libmonitor/os/clock.hpp"
+#include "libmonitor/os/machine.hpp"
 #include "libmonitor/protocol/error.hpp"
 
 namespace monitor::daemon {
@@ -19,22 +20,15 @@ constexpr auto kPollInterval =
 constexpr auto kCommitInterval = 100ms;
 
 model::RunInfo run_of(const protocol::Hello& hello, pid_t pid) {
-  std::array<char, 256> host{};
-  ::gethostname(host.data(), host.size() - 1);
-  model::RunInfo run{.id = hello.id.str(),
-                     .name = hello.name.str(),
-                     .job = hello.job.str(),
-                     .attempt = hello.attempt,
-                     .rank = hello.rank,
-                     .host = host.data(),
-                     .pid = pid,
-                     .command = hello.command.str(),
-                     .started_ns = hello.started_ns};
-  if (run.id.size() != hello.id.bytes.size() ||
-      run.id.find_first_not_of("0123456789abcdef") != std::string::npos) {
-    throw protocol::Error("a run's id must be 16 hexadecimal digits");
-  }
-  return run;
+  return {.id = hello.id.str(),
+          .name = hello.name.str(),
+          .job = hello.job.str(),
+          .attempt = hello.attempt,
+          .rank = hello.rank,
+          .host = os::host_name(),
+          .pid = pid,
+          .command = hello.command.str(),
+          .started_ns = hello.started_ns};
 }
 
 std::unique_ptr<RunSink> open_sink(RunSinks& sinks, const protocol::Hello& hello, const Socket& socket) {

@@ -47,14 +47,16 @@ double figure(const TensorFacts& facts) {
 }
 
 constexpr auto kStepMetrics = std::to_array<StepMetric>({
-    {"loss", Blame::nothing, loss},
-    {"loss_scale", Blame::damaged_tensor, loss_scale},
-    {"grad_norm", Blame::largest_gradient, grad_norm},
-    {"l2_norm", Blame::largest_gradient, grad_norm},
-    {"grad_norm_ratio", Blame::largest_gradient, grad_norm_ratio},
-    {"non_finite_loss", Blame::nothing, non_finite_loss},
-    {"non_finite_count", Blame::damaged_tensor, non_finite_count},
-    {"non_finite_without_scale", Blame::damaged_tensor, non_finite_without_scale},
+    {"loss", Blame::nothing, loss, "the loss is {}, {}"},
+    {"loss_scale", Blame::damaged_tensor, loss_scale, "the loss scale is {}, {}"},
+    {"grad_norm", Blame::largest_gradient, grad_norm, "the gradient norm is {}, {}"},
+    {"l2_norm", Blame::largest_gradient, grad_norm, "the gradient norm is {}, {}"},
+    {"grad_norm_ratio", Blame::largest_gradient, grad_norm_ratio,
+     "the gradient norm is {} times its recent median, {}"},
+    {"non_finite_loss", Blame::nothing, non_finite_loss, "the loss is NaN or infinite"},
+    {"non_finite_count", Blame::damaged_tensor, non_finite_count, "the gradients are damaged"},
+    {"non_finite_without_scale", Blame::damaged_tensor, non_finite_without_scale,
+     "the gradients are damaged"},
 });
 
 constexpr auto kTensorMetrics = std::to_array<TensorMetric>({

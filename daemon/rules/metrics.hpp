@@ -21,6 +21,7 @@ struct StepMetric {
   std::string_view name;
   Blame blame;
   double (*read)(const StepFacts&);
+  std::string_view phrase;  // a format of the value and the limit, for a value other than 0
 };
 
 struct TensorFacts {

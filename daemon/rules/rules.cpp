@@ -129,14 +129,23 @@ void add_blame(model::Alert& alert, const Rule& rule, const StepRecord& record, 
   }
 }
 
+std::string describe_breach(const Rule& rule, const Reading& worst) {
+  const std::string value = std::format("{:g}", worst.value);
+  const std::string limit =
+      std::format("{} {:g}", is_above(rule, worst.value) ? "above" : "below", limit_for(rule, worst.value));
+  const StepMetric* metric = rule.tensors ? nullptr : find_metric(step_metrics(), rule.metric);
+  if (metric != nullptr && worst.value != 0)
+    return std::vformat(metric->phrase, std::make_format_args(value, limit));
+  return std::format("{}{} is {}, {}", rule.metric, rule.tensors ? " of " + *worst.subject : "", value,
+                     limit);
+}
+
 model::Alert alert_for(const Rule& rule, const std::vector<Reading>& lasting, const StepRecord& record,
                        const StepSummary& step) {
   const Reading worst = std::ranges::min(
       lasting, [&](const Reading& a, const Reading& b) { return is_worse(rule, a.value, b.value); });
   model::Alert alert{.step = step.step, .rule = rule.name, .severity = rule.severity, .value = worst.value};
-  alert.message =
-      std::format("{}{} is {:g}, {} {:g}", rule.metric, rule.tensors ? " of " + *worst.subject : "",
-                  worst.value, is_above(rule, worst.value) ? "above" : "below", limit_for(rule, worst.value));
+  alert.message = describe_breach(rule, worst);
   if (rule.for_steps > 1) alert.message += std::format(" for {} steps", rule.for_steps);
   if (rule.tensors) {
     alert.tensor = *worst.subject;

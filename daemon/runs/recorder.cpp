@@ -7,7 +7,7 @@
 #include "daemon/rules/scale_log.hpp"
 #include "daemon/runs/state.hpp"
 #include "libmonitor/model/text.hpp"
-#include "libmonitor/query/machine.hpp"
+#include "libmonitor/os/machine.hpp"
 
 namespace monitor::daemon {
 namespace {
@@ -23,7 +23,7 @@ history::Head first_head(const model::RunInfo& run, const Config& config, std::i
                   .command = run.command,
                   .started_ns = run.started_ns,
                   .updated_ns = now_ns},
-          .process_birth = query::process_birth(run.pid),
+          .process_birth = os::process_birth(run.pid),
           .heartbeat_ns = now_ns,
           .config = config.text};
 }

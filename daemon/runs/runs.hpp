@@ -27,7 +27,7 @@ class Runs : public RunSinks {
  public:
   // Creates the folder. `default_config` may be empty; throws BadConfig when it is bad.
   Runs(const std::filesystem::path& history, const std::filesystem::path& default_config,
-       Clock clock = system_time_ns);
+       Clock clock = os::wall_time_ns);
 
   // Also throws when another sink of this run is still open.
   std::unique_ptr<RunSink> open(const model::RunInfo& run, const std::filesystem::path& config) override;

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "libmonitor/query/machine.hpp"
+#include "libmonitor/os/machine.hpp"
 
 namespace monitor::daemon {
 namespace {
@@ -18,8 +18,8 @@ double elapsed_ns(std::int64_t from, std::int64_t to) {
 }
 
 bool is_alive(const history::Head& head, std::int64_t now_ns) {
-  if (head.process_birth && head.run.host == query::host_name()) {
-    return head.process_birth == query::process_birth(head.run.pid);
+  if (head.process_birth && head.run.host == os::host_name()) {
+    return head.process_birth == os::process_birth(head.run.pid);
   }
   return elapsed_ns(head.heartbeat_ns, now_ns) < kMissedHeartbeats * static_cast<double>(kHeartbeat.count());
 }

@@ -7,8 +7,8 @@
 
 #include "daemon/config/config.hpp"
 #include "daemon/history/reader.hpp"
+#include "libmonitor/os/machine.hpp"
 #include "libmonitor/query/json.hpp"
-#include "libmonitor/query/machine.hpp"
 
 namespace monitor::daemon {
 namespace {
@@ -74,7 +74,7 @@ std::string read(const Served& served, const Request& request, Result (Reader::*
 
 std::string status(const Served& served) {
   return to_json(query::Status{.pid = ::getpid(),
-                               .host = query::host_name(),
+                               .host = os::host_name(),
                                .version = MONITOR_VERSION_TEXT,
                                .history = served.paths.history,
                                .log = served.paths.log_file(),

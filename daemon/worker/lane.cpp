@@ -16,10 +16,11 @@ using namespace std::chrono_literals;
 using protocol::load;
 using protocol::Message;
 
-// The trainer's GPU stands still from "ready" until we notice. Short steps are polled without a pause;
-// against a longer one a nap is nothing, and it spares a core.
+// The trainer's GPU stands still from "ready" until we notice. Short steps are polled without a pause; a
+// longer one loses at most a thousandth of its time to naps, which spare a core.
 constexpr auto kBusyPolling = 2ms;
-constexpr auto kNap = 50us;
+constexpr os::Clock::duration kShortestNap = 40us;
+constexpr os::Clock::duration kLongestNap = 2ms;
 constexpr std::uint64_t kLongestPatienceMs = 3'600'000;
 
 std::unique_ptr<Device> make_device(const std::string& name, [[maybe_unused]] protocol::Shared& shared) {
@@ -69,11 +70,12 @@ class Lane {
     const auto wait = [&](auto timeout) {
       return protocol::wait_readable({socket_.get(), trainer_.get()}, timeout);
     };
-    if (device_->is_asynchronous() && os::Clock::now() < last_active_ + kBusyPolling) return wait(0s);
+    const auto quiet = os::Clock::now() - last_active_;
+    if (device_->is_asynchronous() && quiet < kBusyPolling) return wait(0s);
+    if (has_offers()) return wait(std::clamp(quiet / 1000, kShortestNap, kLongestNap));
     // Either the client sees this flag and wakes us, or we see its offer.
-    if (has_offers()) return wait(kNap);
     protocol::store(hand_off_.worker_asleep, 1);
-    const unsigned readable = has_offers() ? 0 : wait(last_active_ + patience() - os::Clock::now());
+    const unsigned readable = has_offers() ? 0 : wait(patience() - quiet);
     protocol::store(hand_off_.worker_asleep, 0);
     return readable;
   }

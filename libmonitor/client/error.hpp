@@ -2,10 +2,11 @@
 
 #include <monitor/monitor.h>
 
-#include <algorithm>
 #include <cstdio>
 #include <stdexcept>
 #include <string>
+
+#include "libmonitor/model/text.hpp"
 
 namespace monitor::client {
 
@@ -24,9 +25,8 @@ class Failure : public std::runtime_error {
 }
 
 // One line on the trainer's standard error. It may quote names, which must not steer the terminal.
-inline void say(std::string line) {
-  std::ranges::replace_if(line, [](unsigned char byte) { return byte < ' ' || byte == 0x7F; }, '?');
-  std::fprintf(stderr, "libmonitor: %s\n", line.c_str());
+inline void say(const std::string& line) {
+  std::fprintf(stderr, "libmonitor: %s\n", model::printable(line).c_str());
 }
 
 }  // namespace monitor::client

@@ -27,8 +27,9 @@ fs::path this_module() {
   return fs::canonical(is_library ? module->l_name : "/proc/self/exe", ignored);
 }
 
-// Taken at load time: the loader's name for a library may be relative to the working directory.
-const fs::path kModuleDirectory = this_module().parent_path();
+// Taken at load time: the loader's name for a library may be relative to the working directory. Never
+// destroyed, since a trainer may exit while its run's thread is starting a daemon.
+const fs::path& kModuleDirectory = *new fs::path(this_module().parent_path());
 
 // The starting daemon closes its standard error once it listens, or writes its complaint there.
 std::string read_complaint(const Descriptor& pipe) {

@@ -1,4 +1,4 @@
 monitor_library(
   monitor_protocol
   SOURCES codec.cpp shared_memory.cpp socket.cpp
-  PUBLIC monitor_core monitor_os Boost::headers)
+  PUBLIC monitor_model monitor_os Boost::headers)

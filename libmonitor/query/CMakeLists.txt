@@ -6,5 +6,5 @@ add_library(monitor_httplib INTERFACE)
 target_include_directories(monitor_httplib SYSTEM INTERFACE ${HTTPLIB_INCLUDE_DIR})
 target_compile_definitions(monitor_httplib INTERFACE CPPHTTPLIB_LISTEN_BACKLOG=128)
 
-monitor_library(monitor_query SOURCES client.cpp json.cpp machine.cpp PUBLIC monitor_model monitor_os
+monitor_library(monitor_query SOURCES client.cpp json.cpp PUBLIC monitor_model monitor_os
                 PRIVATE Boost::headers monitor_httplib nlohmann_json::nlohmann_json)

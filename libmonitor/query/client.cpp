@@ -6,8 +6,8 @@
 #include <thread>
 
 #include "libmonitor/os/launch.hpp"
+#include "libmonitor/os/machine.hpp"
 #include "libmonitor/query/json.hpp"
-#include "libmonitor/query/machine.hpp"
 
 namespace monitor::query {
 namespace {
@@ -122,7 +122,7 @@ std::optional<Status> Client::stop() const {
 
   // Behind a forwarded socket the pid means nothing here, and silence is all there is to see.
   const auto is_alive = [&] {
-    if (last.host == host_name()) return process_birth(last.pid).has_value();
+    if (last.host == os::host_name()) return os::process_birth(last.pid).has_value();
     try {
       return send("GET", "/v1/status", {}).has_value();
     } catch (const Unreachable&) {

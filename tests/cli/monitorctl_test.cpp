@@ -6,7 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "daemon/serve/query_server.hpp"
-#include "libmonitor/query/machine.hpp"
+#include "libmonitor/os/machine.hpp"
 #include "tests/daemon/fixture.hpp"
 #include "tests/support/process.hpp"
 
@@ -167,9 +167,9 @@ TEST_CASE_METHOD(History, "a reader starts the daemon, and stop returns once tha
   record({record_of(0, {})});
   CHECK(rows({"runs"}).size() == 1);
   const pid_t daemon = sandbox.daemon_pid();
-  REQUIRE(query::process_birth(daemon).has_value());
+  REQUIRE(os::process_birth(daemon).has_value());
   CHECK(rows({"stop"}).at(0).at("pid") == daemon);
-  CHECK_FALSE(query::process_birth(daemon).has_value());
+  CHECK_FALSE(os::process_birth(daemon).has_value());
   CHECK_FALSE(std::filesystem::exists(sandbox.paths().query_socket()));
 }
 

@@ -5,7 +5,7 @@
 #include <bit>
 #include <cmath>
 
-#include "libmonitor/query/machine.hpp"
+#include "libmonitor/os/machine.hpp"
 
 namespace monitor::test {
 namespace {
@@ -64,16 +64,13 @@ model::StepRecord record_of(std::int64_t step, const std::vector<Values>& tensor
 }
 
 model::RunInfo run_info(const std::string& id, const std::string& name) {
-  return {.id = id,
-          .name = name,
-          .host = query::host_name(),
-          .pid = ::getpid(),
-          .started_ns = daemon::system_time_ns()};
+  return {
+      .id = id, .name = name, .host = os::host_name(), .pid = ::getpid(), .started_ns = os::wall_time_ns()};
 }
 
 void History::restart() {
   runs = std::make_unique<daemon::Runs>(sandbox.paths().history, "",
-                                        [this] { return daemon::system_time_ns() + later.count(); });
+                                        [this] { return os::wall_time_ns() + later.count(); });
 }
 
 std::unique_ptr<daemon::RunSink> History::open(const std::string& config, const model::RunInfo& run) {

@@ -149,7 +149,7 @@ TEST_CASE_METHOD(History, "another host's open run lives for as long as its daem
   model::RunInfo run = run_info();
   run.host = "another-node";
   const auto sink = open("", run);
-  daemon::Runs here(sandbox.paths().history, "", [&] { return daemon::system_time_ns() + later.count(); });
+  daemon::Runs here(sandbox.paths().history, "", [&] { return os::wall_time_ns() + later.count(); });
   CHECK(here.find("gpt").state == RunState::running);
   later = 6min;
   CHECK(here.find("gpt").state == RunState::died);

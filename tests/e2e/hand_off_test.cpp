@@ -3,6 +3,7 @@
 #include <catch2/matchers/catch_matchers_string.hpp>
 #include <cmath>
 #include <random>
+#include <utility>
 
 #include "tests/e2e/rig.hpp"
 
@@ -136,12 +137,15 @@ TEMPLATE_TEST_CASE("both placements give the same bits", "", Cpu, Gpu) {
   for (float& value : values) value = std::normal_distribution<float>(0.01F, 1)(random);
   const auto flat = rig->array(values.size());
   rig->copy(flat.get(), values.data(), values.size() * sizeof(float));
-  std::vector<Tensor> tensors{
-      rig->tensor("long", flat.get() + 1, {2'999'000}),
-      rig->tensor("transposed", flat.get(), {300, 700}),
-      {"bits as bfloat16", flat.get() + 3, MONITOR_BFLOAT16, {5000}, rig->device(), {2}}};
+  std::vector<Tensor> tensors{rig->tensor("long", flat.get() + 1, {2'999'000}),
+                              rig->tensor("transposed", flat.get(), {300, 700}),
+                              {"upper halves",
+                               reinterpret_cast<const std::uint16_t*>(flat.get()) + 1,
+                               MONITOR_BFLOAT16,
+                               {5000},
+                               rig->device(),
+                               {2}}};
   tensors[1].strides = {1, 300};
-  tensors[2].data = static_cast<const std::uint16_t*>(tensors[2].data) + 1;  // the floats' upper halves
 
   std::vector<std::vector<query::TensorRow>> results;
   for (const auto placement : {MONITOR_PLACEMENT_DAEMON, MONITOR_PLACEMENT_IN_PROCESS}) {
@@ -175,6 +179,23 @@ TEMPLATE_TEST_CASE("by default the daemon takes over once it can", "", Cpu, Gpu)
     CHECK_THAT(rig->reader.steps("auto").at(0).placement_reason, ContainsSubstring("settled"));
   }
   CHECK(eventually([&] { return rig->sandbox.worker_pids().empty(); }));
+}
+
+TEMPLATE_TEST_CASE("the worker leaves an idle trainer and returns with its steps", "", Cpu, Gpu) {
+  const auto rig = TestType::rig();
+  const auto gradient = rig->array(16);
+  rig->fill(gradient.get(), 16, 1);
+  Run run("idle", kThroughDaemon);
+  const auto daemon_scans_a_step = [&] {
+    run.step({{rig->tensor("g", gradient.get(), {16})}}, {.stream = rig->stream()});
+    REQUIRE(run.wait_verdict().grad_norm == 4);
+    REQUIRE(
+        eventually([&] { return std::cmp_greater(rig->reader.run("idle").steps, run.wait_verdict().step); }));
+    return rig->reader.steps("idle").back().placement == "daemon";
+  };
+  REQUIRE(daemon_scans_a_step());
+  CHECK(eventually([&] { return rig->sandbox.worker_pids().empty(); }, 30s));
+  CHECK(eventually(daemon_scans_a_step));
 }
 
 TEMPLATE_TEST_CASE("memory that cannot be exported is scanned in process", "", Cpu, Gpu) {

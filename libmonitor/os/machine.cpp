@@ -1,11 +1,11 @@
-#include "libmonitor/query/machine.hpp"
+#include "libmonitor/os/machine.hpp"
 
 #include <sys/utsname.h>
 
 #include <fstream>
 #include <sstream>
 
-namespace monitor::query {
+namespace monitor::os {
 
 std::string host_name() {
   utsname names{};
@@ -28,4 +28,4 @@ std::optional<std::int64_t> process_birth(std::int64_t pid) {
   return birth;
 }
 
-}  // namespace monitor::query
+}  // namespace monitor::os

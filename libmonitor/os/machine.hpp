@@ -5,11 +5,11 @@
 #include <optional>
 #include <string>
 
-namespace monitor::query {
+namespace monitor::os {
 
 std::string host_name();
 
 // When a living process started, in ticks since boot, which tells it from a later one with the same pid.
 std::optional<std::int64_t> process_birth(std::int64_t pid);
 
-}  // namespace monitor::query
+}  // namespace monitor::os
