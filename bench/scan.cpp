@@ -104,7 +104,7 @@ void measure_awkward_inputs() {
   const GradientSet set{"", kernels::DType::bfloat16, {kRows * kColumns}};
   const cuda::DeviceMemory memory = make_gradients(set, 0);
   const double read_ms = ceiling_ms([&](int) { return std::span(memory.get(), set.bytes()); });
-  const auto report = [&](const char* name, const std::vector<kernels::ScanInput>& inputs) {
+  const auto report = [&](const std::string& name, const std::vector<kernels::ScanInput>& inputs) {
     cuda::Scanner scanner;
     scanner.set_inputs(inputs);
     scanner.prepare(nullptr);
@@ -122,11 +122,14 @@ void measure_awkward_inputs() {
   report("odd offset", one(2, {1, {kRows * kColumns - 1}, {1}}));
   report("4,096 tensors",
          GradientSet{"", set.dtype, std::vector(4096, kRows * kColumns / 4096)}.inputs(memory.get()));
-  report("transposed", one(0, {2, {kColumns, kRows}, {1, kColumns}}));
+  const auto transposed = one(0, {2, {kColumns, kRows}, {1, kColumns}});
+  report("transposed", transposed);
   report("channels last", one(0, {3, {kRows * 8, 256, 16}, {4096, 1, 256}}));
+  report("every other", one(0, {1, {kRows * kColumns / 2}, {2}}));
   for (const auto& [name, byte] : {std::pair{"zeros", 0}, {"constant", 0x3F}, {"NaN", 0xFF}}) {
     check(cudaMemset(memory.get(), byte, set.bytes()), "cannot fill the buffer");
     report(name, set.inputs(memory.get()));
+    report(name + std::string(", transposed"), transposed);
   }
 }
 

@@ -36,13 +36,14 @@ __device__ T load_fresh(const T* source) {
 // Publishes this block's writes. True for the last of `total` blocks, which then sees those of all.
 __device__ inline bool arrives_last(std::uint32_t* arrivals, std::uint32_t total) {
   __syncthreads();
-  bool last = false;
-  if (threadIdx.x == 0) {
-    __threadfence();
-    last = atomicInc(arrivals, total - 1) == total - 1;  // wraps to zero for the next launch
-    __threadfence();
+  std::uint32_t before = 0;
+  if (threadIdx.x == 0) {  // the count wraps to zero for the next launch
+    asm volatile("atom.acq_rel.gpu.inc.u32 %0, [%1], %2;"
+                 : "=r"(before)
+                 : "l"(arrivals), "r"(total - 1)
+                 : "memory");
   }
-  return __syncthreads_or(last) != 0;
+  return __syncthreads_or(threadIdx.x == 0 && before == total - 1) != 0;
 }
 
 __device__ inline unsigned long long* as_counter(std::uint64_t& value) {
@@ -79,8 +80,15 @@ template <DType kType>
 __device__ void find_indices(const Task& task, const Summary& summary, Partial& partial) {
   using E = Elements<kType>;
   constexpr int kRounds = (E::kPerChunk + kBlockThreads - 1) / kBlockThreads;
-  const std::uint32_t chunks[] = {summary.min_chunk, summary.max_chunk, summary.first_bad_chunk};
+  const std::uint32_t chunks[] = {summary.min_at, summary.max_at, summary.first_bad_at};
   std::uint64_t* indices[] = {&partial.argmin, &partial.argmax, &partial.first_non_finite};
+  if (task.order == Order::permuted) {  // its places are the indices already
+#pragma unroll
+    for (int which = 0; which < 3; ++which) {
+      if (threadIdx.x == 0 && chunks[which] != kNowhere) *indices[which] = chunks[which];
+    }
+    return;
+  }
   std::uint64_t found[] = {kNoIndex, kNoIndex, kNoIndex};
 #pragma unroll
   for (int which = 0; which < 3; ++which) {
@@ -88,8 +96,9 @@ __device__ void find_indices(const Task& task, const Summary& summary, Partial& 
     for (int round = 0; round < kRounds; ++round) {
       const std::uint64_t index =
           std::uint64_t{chunks[which]} * E::kPerChunk + round * kBlockThreads + threadIdx.x - task.lead;
-      const bool exists = chunks[which] != kNoChunk && index < task.count;
-      const std::int64_t offset = !exists || task.contiguous ? index : strided_offset(task, index);
+      const bool exists = chunks[which] != kNowhere && index < task.count;
+      const std::int64_t offset =
+          !exists || task.order == Order::row_major ? index : strided_offset(task, index);
       const float value = E::decode(exists ? load_element<kType>(task, offset) : 0);
       const bool wanted = which == 0   ? value == summary.min
                           : which == 1 ? value == summary.max
@@ -105,6 +114,18 @@ __device__ void find_indices(const Task& task, const Summary& summary, Partial& 
   }
 }
 
+// Moves the count of a bin that holds no values to its place in `partial`.
+__device__ inline void take_other_count(std::uint32_t bin, DType dtype, std::uint64_t& count,
+                                        Partial& partial) {
+  const bool is_zero = counts_zeros(bin, dtype);
+  if (count == 0 || (!is_zero && bin % kNegativeBin < kFirstNonFiniteBin)) return;
+  std::uint64_t& field = is_zero             ? partial.zero_count
+                         : bin == kNanBin    ? partial.nan_count
+                         : bin == kPosInfBin ? partial.pos_inf_count
+                                             : partial.neg_inf_count;
+  atomicAdd(as_counter(field), std::exchange(count, 0));
+}
+
 // Turns the tensor's table into its counts and its list of occupied bins. Each warp takes a range of bins
 // and writes runs of neighbours, since the output may lie across PCIe.
 __device__ inline void write_bins(const ScanArguments& arguments, const Task& task, const ScanOutput& output,
@@ -117,32 +138,31 @@ __device__ inline void write_bins(const ScanArguments& arguments, const Task& ta
   ScanEntry& entry = memory.entry.Alias();
 
   std::uint64_t counts[kRounds];
+  if (task.segment_count > 1) {
 #pragma unroll
-  for (int round = 0; round < kRounds; ++round) {
-    counts[round] = task.segment_count > 1 ? __ldcg(&table[bin_at(round)]) : memory.table[bin_at(round)];
+    for (int round = 0; round < kRounds; ++round) counts[round] = __ldcg(&table[bin_at(round)]);
+#pragma unroll
+    for (int round = 0; round < kRounds; ++round) {
+      if (counts[round] != 0) table[bin_at(round)] = 0;
+    }
+  } else {
+#pragma unroll
+    for (int round = 0; round < kRounds; ++round) counts[round] = memory.table[bin_at(round)];
   }
+  // The bins that keep other counts lie at the ends of each sign's half, and so of some warp's range.
+  static_assert(kNegativeBin % (kRounds * kWarpSize) == 0);
+  const DType dtype = task.dtype;
+  take_other_count(bin_at(0), dtype, counts[0], entry.partial);
+  take_other_count(bin_at(kRounds - 1), dtype, counts[kRounds - 1], entry.partial);
+
   std::uint32_t occupied = 0;
-  std::uint64_t zeros = 0;
   std::uint64_t subnormals = 0;
 #pragma unroll
   for (int round = 0; round < kRounds; ++round) {
-    const std::uint32_t bin = bin_at(round);
-    if (counts[round] != 0) {
-      if (task.segment_count > 1) table[bin] = 0;
-      if (counts_zeros(bin, task.dtype)) {
-        zeros += std::exchange(counts[round], 0);
-      } else if (bin % kNegativeBin >= kFirstNonFiniteBin) {
-        Partial& partial = entry.partial;
-        (bin == kNanBin      ? partial.nan_count
-         : bin == kPosInfBin ? partial.pos_inf_count
-                             : partial.neg_inf_count) = std::exchange(counts[round], 0);
-      } else if (is_subnormal_bin(bin, task.dtype)) {
-        subnormals += counts[round];
-      }
-    }
-    occupied += __popc(__ballot_sync(~0U, counts[round] != 0));
+    if (is_subnormal_bin(bin_at(round), dtype)) subnormals += counts[round];
+    occupied += counts[round] != 0 ? 1 : 0;
   }
-  if (zeros != 0) atomicAdd(as_counter(entry.partial.zero_count), zeros);
+  occupied = warp_sum(occupied);
   subnormals = warp_sum(subnormals);
   if (lane == 0) {
     if (subnormals != 0) atomicAdd(as_counter(entry.partial.subnormal_count), subnormals);

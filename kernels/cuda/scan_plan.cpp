@@ -20,9 +20,15 @@ Task task_for(const ScanInput& input) {
             .count = view.layout.count(),
             .dtype = view.dtype,
             .in_totals = input.in_totals,
+            .order = Order::gathered,
             .layout = view.layout.merged()};
-  task.contiguous = task.layout.is_contiguous();
-  if (task.contiguous && task.count > 0) {
+  if (task.layout.is_contiguous()) {
+    task.order = Order::row_major;
+  } else if (const auto inverse = task.layout.inverse(); inverse && task.count <= kNowhere) {
+    task.order = Order::permuted;
+    task.layout = *inverse;
+  }
+  if (task.order != Order::gathered && task.count > 0) {
     task.lead = reinterpret_cast<std::uintptr_t>(view.data) % kVectorBytes / size_of(view.dtype);
   }
   return task;

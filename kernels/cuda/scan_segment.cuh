@@ -8,86 +8,19 @@
 #include <cfloat>
 #include <cmath>
 
-#include "kernels/cuda/elements.cuh"
-#include "kernels/cuda/summary.cuh"
+#include "kernels/cuda/permuted.cuh"
 
 namespace monitor::kernels::cuda {
-
-// Each byte is read once, so it should not push anything out of L1.
-__device__ inline uint4 load_vector(const std::byte* address) {
-  uint4 loaded;
-  asm volatile("ld.global.nc.L1::no_allocate.v4.u32 {%0, %1, %2, %3}, [%4];"
-               : "=r"(loaded.x), "=r"(loaded.y), "=r"(loaded.z), "=r"(loaded.w)
-               : "l"(address));
-  return loaded;
-}
-
-// Not inlined: its 64-bit divisions would crowd the hot loop out of the instruction cache.
-__device__ __noinline__ inline std::int64_t strided_offset(const Task& task, std::uint64_t index) {
-  return task.layout.offset_of(index);
-}
-
-template <DType kType>
-__device__ std::uint32_t load_element(const Task& task, std::int64_t offset) {
-  return __ldg(reinterpret_cast<const typename Elements<kType>::Bits*>(task.data) + offset);
-}
-
-// A vector at a tensor's ragged end, or of a strided tensor. Elements outside the tensor are never read.
-template <DType kType>
-__device__ __noinline__ uint4 gather_vector(const Task& task, std::int64_t first) {
-  using E = Elements<kType>;
-  const std::int64_t row_length = task.layout.shape[task.layout.rank - 1];
-  const std::int64_t stride = task.layout.strides[task.layout.rank - 1];
-  const std::uint64_t start = first < 0 ? 0 : first;
-  const std::int64_t start_offset = strided_offset(task, start);
-  const std::uint64_t row_end = task.layout.rank == 1 ? task.count : start - start % row_length + row_length;
-  E gathered{};
-#pragma unroll
-  for (int element = 0; element < E::kPerVector; ++element) {
-    const std::uint64_t index = first + element;
-    if (index >= task.count) continue;
-    const std::int64_t offset = index < row_end
-                                    ? start_offset + static_cast<std::int64_t>(index - start) * stride
-                                    : strided_offset(task, index);
-    gathered.set(element, load_element<kType>(task, offset));
-  }
-  return {gathered.words[0], gathered.words[1], gathered.words[2], gathered.words[3]};
-}
-
-// Loads a chunk that is not whole or not contiguous. Returns a bit for each element that exists.
-template <DType kType>
-__device__ std::uint32_t load_ragged(const Task& task, std::uint32_t chunk, Elements<kType>& elements) {
-  using E = Elements<kType>;
-  constexpr std::uint32_t kWhole = (1U << E::kPerVector) - 1;
-  std::uint32_t present = 0;
-#pragma unroll
-  for (int vector = 0; vector < kLaneVectors; ++vector) {
-    const std::int64_t first = std::int64_t{chunk} * E::kPerChunk +
-                               (vector * kWarpSize + threadIdx.x % kWarpSize) * E::kPerVector - task.lead;
-    const auto below_end = static_cast<int>(
-        std::clamp<std::int64_t>(static_cast<std::int64_t>(task.count) - first, 0, int{E::kPerVector}));
-    const std::uint32_t inside = ((1U << below_end) - 1) & (kWhole << (first < 0 ? -first : 0));
-    uint4 loaded{};
-    if (inside == kWhole && task.contiguous) {
-      loaded = load_vector(task.data + first * E::kSize);
-    } else if (inside != 0) {
-      loaded = gather_vector<kType>(task, first);
-    }
-    elements.set_vector(vector, loaded);
-    present |= inside << (vector * E::kPerVector);
-  }
-  return present;
-}
 
 // The point of a range that is nearest to zero. Measuring from it never makes a value larger, and leaves
 // only the spread when the mean dwarfs it.
 __device__ inline float origin_of(Range range) { return fminf(fmaxf(0.0F, range.min), range.max); }
 
 // Counts the non-finite elements, then overwrites them and the missing ones with the origin of the others,
-// where they add nothing to any sum. Returns how many real elements remain.
+// where they add nothing to any sum. Returns a bit for each real element that remains.
 template <DType kType>
-__device__ int drop_bad(Elements<kType>& elements, std::uint32_t present, std::uint32_t chunk, Range& range,
-                        Summary& summary, std::uint32_t* table) {
+__device__ std::uint32_t drop_bad(Elements<kType>& elements, std::uint32_t present, Range& range,
+                                  std::uint32_t* table) {
   using E = Elements<kType>;
   std::uint32_t good = 0;
   int pos_infs = 0;
@@ -103,12 +36,11 @@ __device__ int drop_bad(Elements<kType>& elements, std::uint32_t present, std::u
   if (nans > 0) atomicAdd(&table[kNanBin], nans);
   if (pos_infs > 0) atomicAdd(&table[kPosInfBin], pos_infs);
   if (neg_infs > 0) atomicAdd(&table[kNegInfBin], neg_infs);
-  if (__popc(good) < E::kCount) summary.first_bad_chunk = min(summary.first_bad_chunk, chunk);
 
   good &= present;
+  range = {INFINITY, -INFINITY};
   if (good == 0) return 0;
   elements.forget_decoded();
-  range = {INFINITY, -INFINITY};
 #pragma unroll
   for (int element = 0; element < E::kCount; ++element) {
     if ((good >> element & 1U) != 0)
@@ -120,11 +52,10 @@ __device__ int drop_bad(Elements<kType>& elements, std::uint32_t present, std::u
     if ((good >> element & 1U) == 0) elements.set(element, E::encode(origin));
   }
   elements.forget_decoded();
-  const int count = __popc(good);
   const std::uint32_t origin_bin =
       kType == DType::float16 ? bin_of(__float_as_uint(origin)) : bin_or_zero_bin(origin);
-  atomicSub(&table[origin_bin], E::kCount - count);
-  return count;
+  atomicSub(&table[origin_bin], E::kCount - __popc(good));
+  return good;
 }
 
 __device__ inline void track_extremes(Range range, std::uint32_t chunk, Summary& summary) {
@@ -200,16 +131,6 @@ __device__ void add_plain(const Elements<kType>& elements, Summary& summary, std
   summary.sums.add_aligned({0, Elements<kType>::kCount, lane.s1, lane.s2, lane.s3, lane.s4});
 }
 
-template <DType kType>
-__device__ Elements<kType> load_whole(const std::byte* lane_address) {
-  Elements<kType> elements;
-#pragma unroll
-  for (int vector = 0; vector < kLaneVectors; ++vector) {
-    elements.set_vector(vector, load_vector(lane_address + vector * kWarpSize * kVectorBytes));
-  }
-  return elements;
-}
-
 __device__ inline bool is_finite(Range range) { return range.min >= -FLT_MAX && range.max <= FLT_MAX; }
 
 // Takes any chunks. It is a function of its own so that its registers are not the fast loop's.
@@ -219,38 +140,48 @@ __device__ __noinline__ Summary scan_carefully(const Task& task, std::uint32_t c
   using E = Elements<kType>;
   constexpr std::uint32_t kAll = ~0U >> (32 - E::kCount);
   __builtin_assume(__isShared(table));
+  const bool permuted = task.order == Order::permuted;
+  const std::uint32_t end_whole = end_of_whole_chunks<kType>(task);
+  const std::byte* lane_base = lane_base_of<kType>(task);
   for (; chunk < end_chunk; chunk += kBlockWarps) {
     E elements;
-    const std::uint32_t present = load_ragged(task, chunk, elements);
-    Range range = elements.range();
-    int count = E::kCount;
-    if (present != kAll || !is_finite(range))
-      count = drop_bad(elements, present, chunk, range, summary, table);
-    if (count > 0) {
-      track_extremes(range, chunk, summary);
-      add_framed(elements, count, range, summary, table);
+    std::uint32_t present = kAll;
+    if (chunk > 0 && chunk < end_whole) {
+      elements = load_whole<kType>(lane_base, chunk);
+    } else {
+      present = load_ragged(task, chunk, elements);
     }
+    Range range = elements.range();
+    std::uint32_t good = present;
+    if (present != kAll || !is_finite(range)) good = drop_bad(elements, present, range, table);
+    if (good != present) {
+      const std::uint32_t at = permuted ? lowest_index<kType>(task, chunk, present & ~good) : chunk;
+      summary.first_bad_at = min(summary.first_bad_at, at);
+    }
+    if (permuted) {
+      track_permuted(task, chunk, elements, good, range, summary);
+    } else if (good != 0) {
+      track_extremes(range, chunk, summary);
+    }
+    if (good != 0) add_framed(elements, __popc(good), range, summary, table);
     __syncwarp();
   }
   return summary;
 }
 
-// Each warp takes whole, contiguous, finite chunks for as long as it meets them, then the rest carefully.
+// Each warp takes whole, row-major, finite chunks for as long as it meets them, then the rest carefully.
 template <DType kType>
 __device__ Summary scan_segment(const Task& task, Segment segment, std::uint32_t* table) {
   using E = Elements<kType>;
   std::uint32_t chunk = segment.first_chunk + threadIdx.x / kWarpSize;
-  const bool starts_whole = task.contiguous && (chunk > 0 || task.lead == 0);
-  const std::uint32_t end_whole =
-      starts_whole
-          ? min(segment.end_chunk, static_cast<std::uint32_t>((task.lead + task.count) / E::kPerChunk))
-          : 0;
-  const std::byte* lane_base = task.data - task.lead * E::kSize + threadIdx.x % kWarpSize * kVectorBytes;
+  const bool starts_fast = task.order == Order::row_major && (chunk > 0 || task.lead == 0);
+  const std::uint32_t end_whole = starts_fast ? min(segment.end_chunk, end_of_whole_chunks<kType>(task)) : 0;
+  const std::byte* lane_base = lane_base_of<kType>(task);
 
   Summary summary = empty_summary();
 #pragma unroll 1
   for (; chunk < end_whole; chunk += kBlockWarps) {
-    E elements = load_whole<kType>(lane_base + std::size_t{chunk} * kChunkBytes);
+    E elements = load_whole<kType>(lane_base, chunk);
     const Range range = elements.range();
     if (!__all_sync(~0U, is_finite(range))) break;
     track_extremes(range, chunk, summary);

@@ -24,10 +24,16 @@ inline constexpr int kBlocksPerMultiprocessor = 4;
 inline constexpr int kVectorBytes = 16;
 inline constexpr int kLaneVectors = 4;
 inline constexpr int kChunkBytes = kWarpSize * kLaneVectors * kVectorBytes;
-inline constexpr std::uint32_t kNoChunk = ~std::uint32_t{0};
+inline constexpr std::uint32_t kNowhere = ~std::uint32_t{0};
+
+enum class Order : std::uint8_t {
+  row_major,
+  permuted,  // dense too, so it is read as it lies; it has fewer than 2^32 elements
+  gathered,  // read element by element, in logical order
+};
 
 // A tensor's chunks count *positions*: element i is at position lead + i, which puts the vectors of a
-// contiguous tensor on 16-byte boundaries whatever its address.
+// dense tensor on 16-byte boundaries whatever its address.
 struct Task {
   const std::byte* data;
   std::uint64_t count;
@@ -36,9 +42,9 @@ struct Task {
   std::uint32_t table;  // with several segments: the global histogram that they add to
   std::uint8_t lead;
   DType dtype;
-  bool contiguous;
   bool in_totals;
-  Layout layout;
+  Order order;
+  Layout layout;  // gathered: from index to offset; permuted: from offset to index
 };
 
 struct alignas(16) Segment {
@@ -47,16 +53,17 @@ struct alignas(16) Segment {
   std::uint32_t end_chunk;
 };
 
-// Everything about some elements but their counts, which the histogram keeps. Extremes are tracked by chunk
-// only; the winning chunk is read again for the index.
+// Everything about some elements but their counts, which the histogram keeps. The places are chunks, and the
+// winning chunk is read again for the index. In a permuted tensor a later chunk may hold a lower index, so
+// there they are the indices themselves.
 struct Summary {
   PowerSums sums;
   double l1_norm;
   float min;
   float max;
-  std::uint32_t min_chunk;
-  std::uint32_t max_chunk;
-  std::uint32_t first_bad_chunk;
+  std::uint32_t min_at;
+  std::uint32_t max_at;
+  std::uint32_t first_bad_at;
 };
 
 // These and the tables are zero between launches: whoever finishes last clears what it used.

@@ -27,30 +27,29 @@ __device__ T warp_min(T value) {
 }
 
 __device__ inline Summary empty_summary() {
-  return {{}, 0, INFINITY, -INFINITY, kNoChunk, kNoChunk, kNoChunk};
+  return {{}, 0, INFINITY, -INFINITY, kNowhere, kNowhere, kNowhere};
 }
 
-// A tie goes to what the summary has, so chunks must come in rising order.
-__device__ inline void track_min(float min, std::uint32_t chunk, Summary& summary) {
-  if (min < summary.min) {
+__device__ inline void track_min(float min, std::uint32_t at, Summary& summary) {
+  if (min < summary.min || (min == summary.min && at < summary.min_at)) {
     summary.min = min;
-    summary.min_chunk = chunk;
+    summary.min_at = at;
   }
 }
 
-__device__ inline void track_max(float max, std::uint32_t chunk, Summary& summary) {
-  if (max > summary.max) {
+__device__ inline void track_max(float max, std::uint32_t at, Summary& summary) {
+  if (max > summary.max || (max == summary.max && at < summary.max_at)) {
     summary.max = max;
-    summary.max_chunk = chunk;
+    summary.max_at = at;
   }
 }
 
-__device__ inline void append(Summary& summary, const Summary& later) {
-  summary.sums.add(later.sums);
-  summary.l1_norm += later.l1_norm;
-  track_min(later.min, later.min_chunk, summary);
-  track_max(later.max, later.max_chunk, summary);
-  summary.first_bad_chunk = min(summary.first_bad_chunk, later.first_bad_chunk);
+__device__ inline void append(Summary& summary, const Summary& other) {
+  summary.sums.add(other.sums);
+  summary.l1_norm += other.l1_norm;
+  track_min(other.min, other.min_at, summary);
+  track_max(other.max, other.max_at, summary);
+  summary.first_bad_at = min(summary.first_bad_at, other.first_bad_at);
 }
 
 // Field by field about one origin, which takes a quarter of the instructions of merging whole summaries.
@@ -66,9 +65,9 @@ __device__ inline Summary merge_warp(Summary own) {
           warp_sum(own.l1_norm),
           lowest,
           highest,
-          warp_min(own.min == lowest ? own.min_chunk : kNoChunk),
-          warp_min(own.max == highest ? own.max_chunk : kNoChunk),
-          warp_min(own.first_bad_chunk)};
+          warp_min(own.min == lowest ? own.min_at : kNowhere),
+          warp_min(own.max == highest ? own.max_at : kNowhere),
+          warp_min(own.first_bad_at)};
 }
 
 using WarpSummaries = cub::Uninitialized<Summary>[kBlockWarps];

@@ -46,10 +46,10 @@ Socket Link::request_lane(const std::string& device) {
   try {
     auto [ours, workers] = Socket::pair();
     if (socket_.send({Message::Type::attach, 0, {device}}, {workers.get()})) return std::move(ours);
-  } catch (
-      const std::system_error&) {  // NOLINT(bugprone-empty-catch): with no descriptor left, scan in process
+    return {};
+  } catch (const std::system_error&) {
+    return {};  // with no descriptor left, the client scans
   }
-  return {};
 }
 
 std::optional<std::string> Link::close(os::Clock::time_point deadline) {

@@ -117,8 +117,8 @@ bool Run::retire_backend(os::Clock::time_point deadline) {
   bool drained = false;
   try {
     backend_->on_device([&] { drained = backend_->drain(deadline); });
-  } catch (
-      const kernels::DeviceError&) {  // NOLINT(bugprone-empty-catch): the steps before the fault are stored
+  } catch (const kernels::DeviceError&) {
+    drained = false;  // the steps before the fault are still stored
   }
   // The trainer is likely to free its tensors next.
   if (lane_) lane_->leave_and_wait(Placement::daemon_away);

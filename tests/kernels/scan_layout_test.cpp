@@ -80,6 +80,30 @@ SCAN_TEST("a strided view gives the figures of its contiguous copy", "") {
   }
 }
 
+SCAN_TEST("in a permuted tensor the lowest logical index wins wherever it lies in memory", "") {
+  const std::vector<Layout> layouts{{2, {513, 700}, {1, 513}},
+                                    {2, {3, 40'001}, {1, 3}},
+                                    {2, {40'001, 3}, {1, 40'001}},
+                                    {4, {40, 130, 7, 9}, {8190, 1, 1170, 130}},
+                                    {3, {50, 3, 401}, {401, 20'050, 1}}};
+  std::mt19937 random(5);
+  for (const DType dtype : kDTypes) {
+    Batch batch;
+    for (const Layout& layout : layouts) {
+      // From a few scattered ties to nothing but ties.
+      for (const unsigned one_in : {30'000U, 50U, 1U}) {
+        Values values(layout.count(), 0.5);
+        for (double& value : values) {
+          if (random() % one_in == 0) value = std::array{-2.0, 0.0, 3.0, kNan, -kInf}[random() % 5];
+        }
+        batch.add(dtype, values, layout, static_cast<int>(random() % 8));
+      }
+      batch.add(dtype, Values(layout.count(), 7), layout);
+    }
+    CHECK(checked_scan(backend, batch).header.totals.bad_tensor_count >= 2 * layouts.size());
+  }
+}
+
 SCAN_TEST("indices follow the logical shape and not the memory", "") {
   // Memory holds the columns one after the other, so of two equals the later comes first.
   const Values rows{0, 9, -9, kNan, 9, -9, kInf, 0, 0, 0, 0, 0};

@@ -76,9 +76,9 @@ TEST_CASE("a tensor fits only when its lowest and highest elements do") {
 TEST_CASE("a ring says when it has overwritten a span") {
   const SharedMemory memory;
   std::vector<std::byte> copy;
-  std::vector<Span> spans;
+  std::array<Span, 4> spans;
   for (int turn = 0; turn < 4; ++turn) {
-    spans.push_back(write(memory->plans, std::vector(10 * kMiB, static_cast<std::byte>(turn))));
+    spans[turn] = write(memory->plans, std::vector(10 * kMiB, static_cast<std::byte>(turn)));
   }
   CHECK_FALSE(memory.read(memory->plans, spans[0], copy));
   for (int turn = 1; turn < 4; ++turn) {
