@@ -120,7 +120,7 @@ int main() try {
   std::cout << "median wall time\ndevice set           tensors in process ms daemon ms hand-off ms call us\n";
 #if MONITOR_WITH_CUDA
   if (!gpu_name().empty()) {
-    // The driver maps an allocation into the worker with the largest pages that divide its size.
+    // Another process reads a large allocation slowly unless its size is a multiple of 64 KiB.
     GradientSet odd = llama_8b();
     odd.name = "8B, odd size";
     odd.rounding = 1;

@@ -16,6 +16,7 @@
 #include <vector>
 
 #include "gui/widgets/theme.hpp"
+#include "libmonitor/os/paths.hpp"
 
 namespace monitor::gui {
 namespace {
@@ -67,6 +68,8 @@ void draw_into_buffer(Size size) {
 }  // namespace
 
 Window::Window(std::optional<Size> size, std::optional<float> scale, bool hidden) : chosen_scale_(scale) {
+  // Otherwise GLFW tries Wayland first, whose library then prints a complaint of its own.
+  if (os::environment("WAYLAND_DISPLAY").empty()) glfwInitHint(GLFW_PLATFORM, GLFW_PLATFORM_X11);
   if (glfwInit() == GLFW_FALSE) {
     throw std::runtime_error("there is no display to open a window on (" + glfw_error() +
                              "). Use `monitorctl` here, `ssh -X`, or `xvfb-run` with --screenshot");

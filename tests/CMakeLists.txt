@@ -1,13 +1,15 @@
 find_package(Catch2 3 REQUIRED)
 include(Catch)
 
-# monitor_test(NAME SOURCES file... [LINK lib...]): a Catch2 program, each of whose cases is a CTest test.
-# Cases named "... - Gpu" skip themselves on a machine without one.
+# monitor_test(NAME [ALONE] SOURCES file... [LINK lib...]): a Catch2 program, each of whose cases is a CTest test.
+# Cases named "... - Gpu" skip themselves on a machine without one. ALONE is for cases that fill
+# the GPU or need the daemon to meet its deadlines.
 function(monitor_test name)
-  monitor_program(${name} ${ARGN})
+  cmake_parse_arguments(ARG ALONE "" "" ${ARGN})
+  monitor_program(${name} ${ARG_UNPARSED_ARGUMENTS})
   target_link_libraries(${name} PRIVATE Catch2::Catch2WithMain monitor_test_support)
   target_compile_options(${name} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O1>) # halves the build time
-  catch_discover_tests(${name} DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 180)
+  catch_discover_tests(${name} DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 180 RUN_SERIAL ${ARG_ALONE})
 endfunction()
 
 add_subdirectory(support)

@@ -1,5 +1,5 @@
 monitor_test(
-  e2e_test
+  e2e_test ALONE
   SOURCES daemon_test.cpp fault_test.cpp hand_off_test.cpp rig.cpp
   LINK monitor::monitor monitor_query monitor_protocol)
 add_dependencies(e2e_test monitord monitor-demo)
