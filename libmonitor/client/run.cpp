@@ -18,6 +18,7 @@ using model::PlacementPolicy;
 constexpr auto kGreetingWait = 3s;
 constexpr auto kFirstWorkerWait = 5s;  // when the daemon was asked for by name
 constexpr auto kDefaultCloseWait = 10s;
+constexpr auto kDeviceChangeWait = 24h;  // the next device must not publish beside the last
 // A step's deadline: this much, plus time to map each allocation and to scan the bytes.
 constexpr auto kBaseAllowance = 180ms;
 constexpr auto kMappingAllowance = 300us;
@@ -80,13 +81,12 @@ void Run::release(const void* data) {
 }
 
 void Run::close() {
-  const auto deadline = os::Clock::now() + (options_.close_timeout_ms != 0 ? options_.close_timeout_ms * 1ms
-                                                                           : kDefaultCloseWait);
-  const bool drained = retire_backend(deadline);
+  const auto timeout = options_.close_timeout_ms != 0 ? options_.close_timeout_ms * 1ms : kDefaultCloseWait;
+  const bool drained = retire_backend(timeout);
   if (!link_) return;
   protocol::Journal& journal = (*memory_)->journal;
   protocol::store(journal.closed, 1);
-  auto failure = link_->close(deadline);
+  auto failure = link_->close(os::Clock::now() + timeout);
   if (!drained) failure = "the GPU had not finished them";
   if (!failure) return;
   const std::uint64_t steps = std::max(submitted_, protocol::load(journal.published));
@@ -97,7 +97,7 @@ void Run::close() {
 
 void Run::use_device(monitor_device device) {
   if (backend_ && same_device(device, device_)) return;
-  retire_backend(os::Clock::time_point::max());
+  retire_backend(kDeviceChangeWait);
   if (device.type == MONITOR_HOST) {
     backend_ = make_host_backend(memory_);
   } else {
@@ -111,12 +111,17 @@ void Run::use_device(monitor_device device) {
   allocations_.emplace(backend_->address_space());
 }
 
-// True when the device has finished all steps.
-bool Run::retire_backend(os::Clock::time_point deadline) {
+// True when the device has finished all steps. The host may be far ahead, so `patience` is for each of them.
+bool Run::retire_backend(os::Clock::duration patience) {
   if (!backend_) return true;
   bool drained = false;
   try {
-    backend_->on_device([&] { drained = backend_->drain(deadline); });
+    const std::uint64_t& published = (*memory_)->journal.published;
+    for (bool advancing = true; advancing && !drained;) {
+      const std::uint64_t before = protocol::load(published);
+      backend_->on_device([&] { drained = backend_->drain(os::Clock::now() + patience); });
+      advancing = protocol::load(published) != before;
+    }
   } catch (const kernels::DeviceError&) {
     drained = false;  // the steps before the fault are still stored
   }

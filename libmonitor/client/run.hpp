@@ -22,7 +22,7 @@ class Run {
 
  private:
   void use_device(monitor_device device);
-  bool retire_backend(os::Clock::time_point deadline);
+  bool retire_backend(os::Clock::duration patience);
   void submit(const monitor_step_info& step);
   model::Placement place(void* stream);
   StepArguments arguments_for(const monitor_step_info& step);

@@ -62,6 +62,19 @@ TEST_CASE("one miss releases all the queued steps - Gpu") {
   }
 }
 
+TEST_CASE("closing outlasts its timeout while the queued steps keep finishing - Gpu") {
+  const auto rig = Gpu::rig();
+  const auto gradient = rig->array(4);
+  rig->fill(gradient.get(), 4, 1);
+  Run run("backlog", {.close_timeout_ms = 1000});
+  for (int step = 0; step < 10; ++step) {
+    rig->delay(250ms);
+    run.step({{rig->tensor("g", gradient.get(), {4})}}, {.stream = rig->stream()});
+  }
+  run.close();
+  CHECK(rig->reader.run("backlog").steps == 10);
+}
+
 TEST_CASE("steps on different streams keep their order - Gpu") {
   const auto rig = Gpu::rig();
   const auto flat = rig->array(2);

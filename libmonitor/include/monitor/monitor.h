@@ -152,7 +152,8 @@ MONITOR_API monitor_result monitor_release(monitor_run* run, const void* data);
 MONITOR_API monitor_result monitor_host_alloc(size_t bytes, void** data);
 MONITOR_API monitor_result monitor_host_free(void* data);
 
-/* Waits until every step is stored, for at most close_timeout_ms, and frees the run whatever the result. */
+/* Waits until every step is stored, and frees the run whatever the result. It gives up on a GPU that finishes
+ * no step, and on a daemon that does not answer, within close_timeout_ms. */
 MONITOR_API monitor_result monitor_close(monitor_run* run);
 
 /* What went wrong in this thread's last failed call. */
