@@ -1,11 +1,11 @@
 #include "daemon/worker/pool.hpp"
 
-#include <spawn.h>
 #include <spdlog/spdlog.h>
 #include <sys/wait.h>
 
 #include <csignal>
 
+#include "libmonitor/os/launch.hpp"
 #include "libmonitor/protocol/error.hpp"
 
 namespace monitor::daemon {
@@ -55,16 +55,9 @@ std::map<std::string, pid_t> WorkerPool::running() {
 
 WorkerPool::Worker WorkerPool::start(const std::string& device) {
   auto [ours, theirs] = protocol::Socket::pair();
-  posix_spawn_file_actions_t actions;
-  ::posix_spawn_file_actions_init(&actions);
-  ::posix_spawn_file_actions_adddup2(&actions, theirs.get(), STDIN_FILENO);
   // This very program, even if an upgrade has replaced its file since.
-  std::array<const char*, 4> arguments{"monitord", "--worker", device.c_str(), nullptr};
-  pid_t pid = 0;
-  errno =
-      ::posix_spawn(&pid, "/proc/self/exe", &actions, nullptr, const_cast<char**>(arguments.data()), environ);
-  ::posix_spawn_file_actions_destroy(&actions);
-  if (errno != 0) os::throw_errno("cannot start a scan worker");
+  const pid_t pid = os::spawn("/proc/self/exe", {"monitord", "--worker", device},
+                              {{theirs.get(), STDIN_FILENO}}, "a scan worker");
   spdlog::info("worker {} scans {}", pid, device);
   return {pid, std::move(ours)};
 }

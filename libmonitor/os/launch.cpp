@@ -54,22 +54,32 @@ fs::path find_program(const char* name) {
   return name;
 }
 
+pid_t spawn(const fs::path& program, const std::vector<std::string>& arguments,
+            std::initializer_list<Redirection> redirections, const std::string& what) {
+  std::vector<char*> words;
+  words.reserve(arguments.size() + 1);
+  for (const std::string& word : arguments) words.push_back(const_cast<char*>(word.c_str()));
+  words.push_back(nullptr);
+
+  posix_spawn_file_actions_t actions;
+  ::posix_spawn_file_actions_init(&actions);
+  for (const auto& [ours, childs] : redirections) ::posix_spawn_file_actions_adddup2(&actions, ours, childs);
+  pid_t child = 0;
+  const int error = ::posix_spawnp(&child, program.c_str(), &actions, nullptr, words.data(), environ);
+  ::posix_spawn_file_actions_destroy(&actions);
+  if (error != 0) throw std::system_error(error, std::generic_category(), "cannot start " + what);
+  return child;
+}
+
 void start_daemon(const Paths& paths) {
   std::array<int, 2> ends{};
   if (::pipe2(ends.data(), O_CLOEXEC) != 0) throw_errno("cannot start monitord");
   const Descriptor complaints(ends[0]);
   Descriptor daemon_end(ends[1]);
 
-  posix_spawn_file_actions_t actions;
-  ::posix_spawn_file_actions_init(&actions);
-  ::posix_spawn_file_actions_adddup2(&actions, daemon_end.get(), STDERR_FILENO);
   const fs::path program = find_program("monitord");
-  std::array<const char*, 5> arguments{program.c_str(), "--detach", "--dir", paths.history.c_str(), nullptr};
-  pid_t child = 0;
-  errno = ::posix_spawnp(&child, program.c_str(), &actions, nullptr, const_cast<char**>(arguments.data()),
-                         environ);
-  ::posix_spawn_file_actions_destroy(&actions);
-  if (errno != 0) throw_errno("cannot start " + program.string());
+  const pid_t child = spawn(program, {program, "--detach", "--dir", paths.history},
+                            {{daemon_end.get(), STDERR_FILENO}}, program);
 
   daemon_end = {};
   const std::string complaint = read_complaint(complaints);

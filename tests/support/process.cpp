@@ -1,6 +1,5 @@
 #include "tests/support/process.hpp"
 
-#include <spawn.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 
@@ -27,19 +26,8 @@ std::string contents(const os::Descriptor& file) {
 }  // namespace
 
 Process::Process(const std::vector<std::string>& command) : out_(capture_file()), err_(capture_file()) {
-  std::vector<char*> arguments;
-  arguments.reserve(command.size() + 1);
-  for (const std::string& word : command) arguments.push_back(const_cast<char*>(word.c_str()));
-  arguments.push_back(nullptr);
-
-  posix_spawn_file_actions_t actions;
-  ::posix_spawn_file_actions_init(&actions);
-  ::posix_spawn_file_actions_adddup2(&actions, out_.get(), STDOUT_FILENO);
-  ::posix_spawn_file_actions_adddup2(&actions, err_.get(), STDERR_FILENO);
-  const auto program = os::find_program(command.at(0).c_str());
-  errno = ::posix_spawnp(&pid_, program.c_str(), &actions, nullptr, arguments.data(), environ);
-  ::posix_spawn_file_actions_destroy(&actions);
-  if (errno != 0) os::throw_errno("cannot start " + command[0]);
+  pid_ = os::spawn(os::find_program(command.at(0).c_str()), command,
+                   {{out_.get(), STDOUT_FILENO}, {err_.get(), STDERR_FILENO}}, command[0]);
 }
 
 Process::~Process() {
