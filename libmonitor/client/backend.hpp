@@ -35,8 +35,10 @@ class Backend {
                       Lane* lane) = 0;
   virtual void update_scaler(monitor_scaler& scaler) = 0;
 
-  // Waits until the device has passed all that was submitted. False at the deadline.
-  virtual bool drain(os::Clock::time_point deadline = os::Clock::time_point::max()) = 0;
+  // Both wait until the device has passed all that was submitted. The second polls, so that it can give up
+  // and return false at the deadline.
+  virtual void synchronize() = 0;
+  virtual bool drain(os::Clock::time_point deadline) = 0;
 
   // Whether a captured graph may run steps again at any time, so that the backend must never be destroyed.
   [[nodiscard]] virtual bool is_captured() const { return false; }

@@ -135,13 +135,13 @@ class CudaBackend : public Backend {
     mark_passed();
   }
 
+  void synchronize() override {
+    // A graph's replays record no event of ours.
+    if (is_captured()) check(cudaStreamSynchronize(stream_), "the GPU failed");
+    check(cudaEventSynchronize(passed_.get()), "the GPU failed");
+  }
+
   bool drain(os::Clock::time_point deadline) override {
-    if (deadline == os::Clock::time_point::max()) {
-      // A graph's replays record no event of ours.
-      if (is_captured()) check(cudaStreamSynchronize(stream_), "the GPU failed");
-      check(cudaEventSynchronize(passed_.get()), "the GPU failed");
-      return true;
-    }
     cudaError_t state = cudaSuccess;
     while ((state = cudaEventQuery(passed_.get())) == cudaErrorNotReady) {
       if (os::Clock::now() > deadline) return false;

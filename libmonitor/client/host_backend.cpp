@@ -27,6 +27,7 @@ class HostBackend : public Backend {
   }
 
   void update_scaler(monitor_scaler& scaler) override { publish_decision(**memory_, scaler); }
+  void synchronize() override {}
   bool drain(os::Clock::time_point /*deadline*/) override { return true; }
 
  private:

@@ -66,7 +66,7 @@ void Run::update_scaler() {
 
 monitor_verdict Run::wait_verdict() {
   if (options_.watch_only != 0) bad_argument("a run opened with watch_only gives no verdicts");
-  if (backend_) backend_->on_device([&] { backend_->drain(); });
+  if (backend_) backend_->on_device([&] { backend_->synchronize(); });
   const std::uint64_t last = protocol::load((*memory_)->journal.published);
   if (last == 0) bad_argument("there is no verdict before the first step");
   const protocol::Slot& slot = (*memory_)->slot(last);
@@ -75,7 +75,7 @@ monitor_verdict Run::wait_verdict() {
 
 void Run::release(const void* data) {
   if (!allocations_) return;
-  backend_->on_device([&] { backend_->drain(); });
+  backend_->on_device([&] { backend_->synchronize(); });
   allocations_->release(data);
   if (lane_) lane_->release(allocations_->take_retired(), true);
 }
