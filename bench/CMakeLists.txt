@@ -1,7 +1,7 @@
 monitor_program(monitor-bench-step SOURCES step.cpp gradient_sets.cpp LINK monitor::monitor monitor_core
                                                                           monitor_test_support)
 if(MONITOR_CUDA)
-  monitor_library(monitor_bench_gpu SOURCES gpu_data.cu PUBLIC monitor_cuda)
+  monitor_library(monitor_bench_gpu SOURCES gpu_data.cu timing.cu PUBLIC monitor_cuda)
   target_link_libraries(monitor-bench-step PRIVATE monitor_bench_gpu)
   monitor_program(monitor-bench-scan SOURCES scan.cpp gradient_sets.cpp peers.cu LINK monitor_bench_gpu)
 endif()

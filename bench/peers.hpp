@@ -1,4 +1,4 @@
-// What the scan is measured against. Both take the gradients as one flat buffer, which favours them.
+// What the scan is measured against. It takes the gradients as one flat buffer, which favours it.
 #pragma once
 
 #include <span>
@@ -8,17 +8,13 @@
 
 namespace monitor::bench {
 
-// Plain reads that do nothing with the bytes. The fastest variant is the ceiling.
-inline constexpr int kReadVariants = 4;
-void launch_read(std::span<const std::byte> buffer, int variant);
-
 // CUB's sum of squares, argmax and 64-bin histogram.
 class CubPasses {
  public:
   struct Results {
     double sum_of_squares;
     std::int64_t argmax;
-    float max;  // in the buffer's dtype
+    double max;  // in the buffer's dtype
     unsigned histogram[64];
   };
 

@@ -7,6 +7,7 @@
 
 #include "bench/gpu_data.hpp"
 #include "bench/peers.hpp"
+#include "bench/timing.hpp"
 #include "kernels/cuda/scanner.hpp"
 
 namespace monitor::bench {
@@ -14,37 +15,6 @@ namespace {
 
 namespace cuda = kernels::cuda;
 using cuda::check;
-
-constexpr std::size_t kRotationBytes = std::size_t{800} << 20;  // many times any L2 cache
-constexpr int kWarmUps = 4;
-constexpr int kRepeats = 41;
-
-// Launches are queued ahead of the device, so the host's time stays out of the result.
-double median_ms(const std::function<void(int)>& launch) {
-  std::vector<cuda::Event> marks;
-  for (int repeat = -kWarmUps; repeat < kRepeats; ++repeat) {
-    launch(repeat + kWarmUps);
-    if (repeat < -1) continue;
-    marks.push_back(cuda::make_event(cudaEventDefault));
-    check(cudaEventRecord(marks.back().get()), "cannot record an event");
-  }
-  check(cudaDeviceSynchronize(), "the GPU failed");
-  std::vector<double> samples;
-  for (std::size_t mark = 1; mark < marks.size(); ++mark) {
-    float ms = 0;
-    check(cudaEventElapsedTime(&ms, marks[mark - 1].get(), marks[mark].get()), "cannot read an event");
-    samples.push_back(ms);
-  }
-  return median(samples);
-}
-
-double ceiling_ms(const std::function<std::span<const std::byte>(int)>& buffer) {
-  double best = INFINITY;
-  for (int variant = 0; variant < kReadVariants; ++variant) {
-    best = std::min(best, median_ms([&](int turn) { launch_read(buffer(turn), variant); }));
-  }
-  return best;
-}
 
 void check_against_cub(const GradientSet& set, const kernels::ScanOutput& output,
                        const CubPasses::Results& cub) {
@@ -58,7 +28,7 @@ void check_against_cub(const GradientSet& set, const kernels::ScanOutput& output
     for (const kernels::BinCount bin : output.bins_of(tensor)) binned += bin.count();
   }
   // CUB sums in float32.
-  const bool agrees = std::abs(output.header().totals.sum_of_squares / cub.sum_of_squares - 1) < 1e-3 &&
+  const bool agrees = std::abs(output.header().totals.squares.sum / cub.sum_of_squares - 1) < 1e-3 &&
                       std::cmp_equal(whole.argmax, cub.argmax) && binned + whole.zero_count == whole.count;
   if (!agrees) throw std::runtime_error(set.name + ": the scan and CUB disagree");
 }
@@ -86,7 +56,7 @@ void measure(const GradientSet& set) {
   three_passes(0);
   check_against_cub(set, {output.get(), set.counts.size()}, cub.results());
 
-  const double read_ms = ceiling_ms(buffer);
+  const double read_ms = read_ceiling_ms(buffer);
   const double scan_ms = median_ms(scan);
   const double cub_ms = median_ms(three_passes);
   const double megabytes = static_cast<double>(bytes) / 1e6;
@@ -103,7 +73,7 @@ void measure_awkward_inputs() {
   constexpr std::int64_t kColumns = 32768;
   const GradientSet set{"", kernels::DType::bfloat16, {kRows * kColumns}};
   const cuda::DeviceMemory memory = make_gradients(set, 0);
-  const double read_ms = ceiling_ms([&](int) { return std::span(memory.get(), set.bytes()); });
+  const double read_ms = read_ceiling_ms([&](int) { return std::span(memory.get(), set.bytes()); });
   const auto report = [&](const std::string& name, const std::vector<kernels::ScanInput>& inputs) {
     cuda::Scanner scanner;
     scanner.set_inputs(inputs);

@@ -11,8 +11,8 @@ namespace monitor::history {
 // The layouts. A change to one is a new kFormatVersion.
 
 void fields(auto& io, Is<kernels::Totals> auto& t) {
-  io(t.tensor_count, t.non_finite_count, t.sum_of_squares, t.bad_tensor_count, t.first_bad_tensor,
-     t.first_bad_count, t.first_bad_index);
+  io(t.tensor_count, t.non_finite_count, t.squares.sum, t.squares.unit, t.bad_tensor_count,
+     t.first_bad_tensor, t.first_bad_count, t.first_bad_index);
 }
 
 void fields(auto& io, Is<model::Scalar> auto& s) { io(s.name, s.value); }
@@ -29,7 +29,8 @@ void fields(auto& io, Is<model::TensorInfo> auto& t) {
 void fields(auto& io, Is<kernels::Partial> auto& p) {
   io(p.count, p.nan_count, p.pos_inf_count, p.neg_inf_count, p.zero_count, p.subnormal_count,
      p.first_non_finite, p.argmin, p.argmax, p.min, p.max, p.l1_norm);
-  io(p.moments.count, p.moments.mean, p.moments.m2, p.moments.m3, p.moments.m4);
+  auto& sums = p.moments.sums;
+  io(sums.origin, sums.count, sums.s1, sums.s2, sums.s3, sums.s4, p.moments.unit);
 }
 
 void fields(auto& io, Is<query::Extent> auto& e) { io(e.min, e.max); }

@@ -107,9 +107,9 @@ std::optional<std::string> largest_gradient(const StepRecord& record) {
   double largest = 0;
   for (std::size_t i = 0; i < std::min(record.tensors.size(), record.schema->tensors.size()); ++i) {
     const model::TensorInfo& tensor = record.schema->tensors[i];
-    const double squares = record.tensors[i].partial.moments.sum_of_squares();
-    if (tensor.kind == model::TensorKind::gradient && squares > largest) {
-      largest = squares;
+    const double norm = record.tensors[i].partial.moments.squares().norm();
+    if (tensor.kind == model::TensorKind::gradient && norm > largest) {
+      largest = norm;
       name = tensor.name;
     }
   }

@@ -9,7 +9,7 @@ Figures figures_of(const Partial& partial, double scale) {
   if (partial.first_non_finite != kNoIndex) figures.first_non_finite = partial.first_non_finite;
   if (partial.count == 0) figures.l1_norm = figures.l2_norm = 0;
   const Moments& moments = partial.moments;
-  if (moments.count == 0) return figures;
+  if (moments.count() == 0) return figures;
 
   figures.min = partial.min / scale;
   figures.max = partial.max / scale;
@@ -21,15 +21,14 @@ Figures figures_of(const Partial& partial, double scale) {
   figures.abs_max = std::max(below, above) / scale;
   figures.abs_argmax = min_wins ? partial.argmin : partial.argmax;
   figures.l1_norm = partial.l1_norm / scale;
-  figures.l2_norm = std::sqrt(moments.sum_of_squares()) / scale;
+  figures.l2_norm = moments.squares().norm(scale);
 
-  const double variance = moments.m2 / moments.count;
-  figures.mean = moments.mean / scale;
-  figures.variance = variance / scale / scale;
-  figures.std = std::sqrt(variance) / scale;
-  if (variance > 0) {
-    figures.skewness = moments.m3 / moments.m2 / std::sqrt(variance);
-    figures.kurtosis = moments.m4 / moments.m2 / variance - 3;
+  figures.mean = moments.mean(scale);
+  figures.variance = moments.variance(0, scale);
+  figures.std = moments.deviation(0, scale);
+  if (const double skewness = moments.skewness(); !std::isnan(skewness)) {
+    figures.skewness = skewness;
+    figures.kurtosis = moments.kurtosis();
   }
   return figures;
 }

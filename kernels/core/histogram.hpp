@@ -1,5 +1,6 @@
 // The fixed bins: a value's bin is the top twelve bits of its float32 form (sign, exponent and three
-// mantissa bits), so there are eight bins an octave and histograms add with no second pass.
+// mantissa bits), so there are eight bins an octave and histograms add with no second pass. A float64 is
+// rounded towards zero first, so the lowest and highest bins of each sign also take what float32 cannot hold.
 #pragma once
 
 #include <cstdint>
@@ -19,9 +20,10 @@ MONITOR_HD constexpr std::uint32_t bin_of(std::uint32_t float32_bits) {
   return float32_bits >> (32 - kBinBits);
 }
 
-// The smallest normal number of every dtype is a bin edge, so a histogram counts the subnormals.
+// The smallest normal number of every dtype but float64 is a bin edge, so a histogram counts the subnormals.
 MONITOR_HD constexpr bool is_subnormal_bin(std::uint32_t bin, DType dtype) {
-  return bin % kNegativeBin < bin_of(__builtin_bit_cast(std::uint32_t, smallest_normal(dtype)));
+  return bin % kNegativeBin <
+         bin_of(__builtin_bit_cast(std::uint32_t, static_cast<float>(smallest_normal(dtype))));
 }
 
 // One occupied bin. A histogram is a list of these in rising order of bin().

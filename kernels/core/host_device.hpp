@@ -6,3 +6,10 @@
 #else
 #define MONITOR_HD
 #endif
+
+// Goes before a shared template that may be given a function of one side only.
+#ifdef __NVCC__
+#define MONITOR_EITHER_SIDE _Pragma("nv_exec_check_disable")
+#else
+#define MONITOR_EITHER_SIDE
+#endif

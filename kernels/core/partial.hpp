@@ -61,7 +61,7 @@ MONITOR_HD inline Partial merge(Partial a, const Partial& b) {
 struct Totals {
   std::uint64_t tensor_count = 0;  // those with at least one element
   std::uint64_t non_finite_count = 0;
-  double sum_of_squares = 0;  // of the finite elements
+  Squares squares;  // of the finite elements
   std::uint64_t bad_tensor_count = 0;
   std::uint64_t first_bad_tensor = kNoIndex;  // its place in the list
   std::uint64_t first_bad_count = 0;          // its non-finite elements
@@ -74,7 +74,7 @@ MONITOR_HD inline Totals totals_of(const Partial& partial, std::uint64_t place) 
   const std::uint64_t bad = partial.non_finite_count();
   return {.tensor_count = partial.count > 0 ? 1U : 0U,
           .non_finite_count = bad,
-          .sum_of_squares = partial.moments.sum_of_squares(),
+          .squares = partial.moments.squares(),
           .bad_tensor_count = bad > 0 ? 1U : 0U,
           .first_bad_tensor = bad > 0 ? place : kNoIndex,
           .first_bad_count = bad,
@@ -85,7 +85,7 @@ MONITOR_HD inline Totals merge(const Totals& a, const Totals& b) {
   Totals sum = b.first_bad_tensor < a.first_bad_tensor ? b : a;
   sum.tensor_count = a.tensor_count + b.tensor_count;
   sum.non_finite_count = a.non_finite_count + b.non_finite_count;
-  sum.sum_of_squares = a.sum_of_squares + b.sum_of_squares;
+  sum.squares = merge(a.squares, b.squares);
   sum.bad_tensor_count = a.bad_tensor_count + b.bad_tensor_count;
   return sum;
 }

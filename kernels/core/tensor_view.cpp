@@ -1,10 +1,20 @@
 #include "kernels/core/tensor_view.hpp"
 
 #include <algorithm>
+#include <format>
+#include <stdexcept>
 
 namespace monitor::kernels {
+namespace {
+
+std::string rank_fault(std::int64_t rank) {
+  return std::format("rank {} is not between 0 and {}", rank, kMaxRank);
+}
+
+}  // namespace
 
 Layout Layout::row_major(std::span<const std::int64_t> shape) {
+  if (shape.size() > kMaxRank) throw std::invalid_argument(rank_fault(std::ssize(shape)));
   Layout layout{.rank = static_cast<std::int64_t>(shape.size())};
   std::uint64_t stride = 1;  // unsigned: byte_extent() is what refuses a shape that overflows
   for (auto axis = layout.rank - 1; axis >= 0; --axis) {
@@ -68,6 +78,19 @@ std::optional<ByteExtent> byte_extent(const Layout& layout, DType dtype) {
     (reach < 0 ? extent.begin : extent.end) += reach * size_of(dtype);
   }
   return extent;
+}
+
+std::optional<std::string> fault_of(const TensorView& view) {
+  if (const int dtype = static_cast<int>(view.dtype); !is_dtype(dtype))
+    return std::format("{} is not a dtype", dtype);
+  if (view.layout.rank < 0 || view.layout.rank > kMaxRank) return rank_fault(view.layout.rank);
+  if (!byte_extent(view.layout, view.dtype)) {
+    return "it has a negative length, more than 2^40 elements, or strides that overflow";
+  }
+  if (reinterpret_cast<std::uintptr_t>(view.data) % size_of(view.dtype) != 0) {
+    return std::format("its address is not aligned for {}", name_of(view.dtype));
+  }
+  return std::nullopt;
 }
 
 std::vector<std::int64_t> coordinates_of(std::uint64_t index, std::span<const std::int64_t> shape) {

@@ -3,8 +3,10 @@
 
 #include <array>
 #include <cstdint>
+#include <initializer_list>
 #include <optional>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "kernels/core/dtype.hpp"
@@ -20,7 +22,9 @@ struct Layout {
   std::array<std::int64_t, kMaxRank> shape{};
   std::array<std::int64_t, kMaxRank> strides{};
 
+  // Throws std::invalid_argument past kMaxRank.
   static Layout row_major(std::span<const std::int64_t> shape);
+  static Layout row_major(std::initializer_list<std::int64_t> shape) { return row_major(std::span(shape)); }
 
   [[nodiscard]] MONITOR_HD std::uint64_t count() const {
     std::uint64_t product = 1;
@@ -50,12 +54,34 @@ struct Layout {
   bool operator==(const Layout&) const = default;
 };
 
+struct Device {
+  int cuda_index = -1;  // as for cudaSetDevice; negative for the host
+
+  [[nodiscard]] constexpr bool is_cuda() const { return cuda_index >= 0; }
+
+  bool operator==(const Device&) const = default;
+};
+
+inline constexpr Device kHost;
+constexpr Device cuda_device(int index) { return {index}; }
+
 struct TensorView {
   const void* data = nullptr;  // aligned to the element size
   DType dtype = DType::float32;
   Layout layout;
+  Device device;
 
   bool operator==(const TensorView&) const = default;
+};
+
+// A tensor that an operation writes.
+struct MutableView {
+  void* data = nullptr;
+  DType dtype = DType::float32;
+  Layout layout;
+  Device device;
+
+  operator TensorView() const { return {data, dtype, layout, device}; }
 };
 
 // The bytes that a tensor touches, as [begin, end) relative to its first element.
@@ -67,6 +93,9 @@ struct ByteExtent {
 // Empty for a layout that is not valid: a rank past kMaxRank, a negative length, more than kMaxElements,
 // or offsets that overflow. The other functions assume a valid one.
 std::optional<ByteExtent> byte_extent(const Layout& layout, DType dtype);
+
+// Why the view cannot be a tensor's, if it cannot.
+std::optional<std::string> fault_of(const TensorView& view);
 
 std::vector<std::int64_t> coordinates_of(std::uint64_t index, std::span<const std::int64_t> shape);
 

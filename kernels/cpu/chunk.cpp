@@ -111,7 +111,7 @@ void ChunkScanner::add_finite(const Block& block, const BlockSums& sums, std::si
   const std::size_t fillers = block.padded - finite_count;
   PowerSums powers = sums.powers;
   powers.count = static_cast<double>(finite_count);
-  partial.moments = merge(partial.moments, powers.central());
+  partial.moments = merge(partial.moments, Moments{powers});
   partial.l1_norm += sums.l1_norm - static_cast<double>(fillers) * std::abs(filler);
   if (sums.min == sums.max) {
     tally_.add(bins_[0], block.padded);

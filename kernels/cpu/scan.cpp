@@ -2,45 +2,18 @@
 // results in the order of the elements, so the bits do not depend on who scanned what.
 #include "kernels/cpu/scan.hpp"
 
-#include <sched.h>
-
 #include <algorithm>
-#include <atomic>
 #include <bit>
-#include <cfenv>
 #include <vector>
 
 #include "kernels/cpu/chunk.hpp"
-#include "kernels/cpu/thread_pool.hpp"
+#include "kernels/cpu/parallel.hpp"
 
 namespace monitor::kernels::cpu {
 namespace {
 
-constexpr int kMaxDefaultThreads = 16;
 constexpr std::uint64_t kChunkElements = 1 << 17;  // also the least work that is worth waking a thread for
 constexpr std::uint64_t kMaxChunksPerTensor = 4096;
-
-int usable_cpus() {
-  cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof(allowed), &allowed) != 0)
-    return kMaxDefaultThreads;  // too many for the set
-  return std::min(CPU_COUNT(&allowed), kMaxDefaultThreads);
-}
-
-// A trainer may flush subnormals to zero, round another way or trap on NaN.
-class DefaultFloatMode {
- public:
-  DefaultFloatMode() {
-    std::fegetenv(&callers_);
-    std::fesetenv(FE_DFL_ENV);
-  }
-  ~DefaultFloatMode() { std::fesetenv(&callers_); }
-  DefaultFloatMode(const DefaultFloatMode&) = delete;
-  DefaultFloatMode& operator=(const DefaultFloatMode&) = delete;
-
- private:
-  std::fenv_t callers_{};
-};
 
 struct Worker {
   explicit Worker(const Simd& simd) : scanner(simd) {}
@@ -71,7 +44,6 @@ struct Scanner::State {
   std::vector<std::unique_ptr<Worker>> workers;
   std::vector<Chunk> chunks;
   std::vector<BinCount> merged_bins;
-  ThreadPool pool;
 
   // Gives the number of elements.
   std::uint64_t cut(std::span<const ScanInput> inputs) {
@@ -91,16 +63,13 @@ struct Scanner::State {
   void scan_chunks(std::span<const ScanInput> inputs, std::size_t worker_count) {
     while (workers.size() < worker_count) workers.push_back(std::make_unique<Worker>(simd));
     for (const auto& worker : workers) worker->bins.clear();
-    std::atomic<std::size_t> next = 0;
-    pool.run(worker_count - 1, [&](std::size_t seat) {
+    parallel_for(chunks.size(), worker_count, [&](std::size_t task, std::size_t seat) {
       Worker& worker = *workers[seat];
-      for (std::size_t i = next++; i < chunks.size(); i = next++) {
-        Chunk& chunk = chunks[i];
-        chunk.worker = &worker;
-        chunk.first_bin = worker.bins.size();
-        chunk.partial = worker.scanner.scan(inputs[chunk.tensor].view, chunk.begin, chunk.end, worker.bins);
-        chunk.bin_count = worker.bins.size() - chunk.first_bin;
-      }
+      Chunk& chunk = chunks[task];
+      chunk.worker = &worker;
+      chunk.first_bin = worker.bins.size();
+      chunk.partial = worker.scanner.scan(inputs[chunk.tensor].view, chunk.begin, chunk.end, worker.bins);
+      chunk.bin_count = worker.bins.size() - chunk.first_bin;
     });
   }
 
@@ -146,8 +115,7 @@ struct Scanner::State {
 };
 
 Scanner::Scanner(int threads, InstructionSet widest)
-    : state_(new State{.threads = static_cast<std::size_t>(threads > 0 ? threads : usable_cpus()),
-                       .simd = simd_for(widest)}) {}
+    : state_(new State{.threads = thread_count(threads), .simd = simd_for(widest)}) {}
 
 Scanner::~Scanner() = default;
 

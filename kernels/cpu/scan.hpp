@@ -13,7 +13,7 @@ namespace monitor::kernels::cpu {
 // Results may differ in their last bits from one instruction set to another.
 enum class InstructionSet : std::uint8_t { baseline, avx2, avx512 };
 
-// Owns the threads and scratch memory of repeated scans. One thread uses it at a time.
+// Owns the scratch memory of repeated scans. One thread uses it at a time.
 class Scanner {
  public:
   // With 0, as many threads as the process may run on, up to 16. They start when a scan first needs them.

@@ -143,7 +143,7 @@ __device__ inline bool counts_zeros(std::uint32_t bin, DType dtype) {
 }
 
 template <typename Function>
-__device__ auto with_dtype(DType dtype, Function function) {
+__device__ auto with_scanned_dtype(DType dtype, Function function) {
   if (dtype == DType::float32) return function(std::integral_constant<DType, DType::float32>{});
   if (dtype == DType::float16) return function(std::integral_constant<DType, DType::float16>{});
   return function(std::integral_constant<DType, DType::bfloat16>{});

@@ -22,8 +22,8 @@ __global__ void __launch_bounds__(kBlockThreads, kBlocksPerMultiprocessor)
     }
     __syncthreads();
 
-    Summary summary =
-        with_dtype(task.dtype, [&](auto type) { return scan_segment<type()>(task, segment, memory.table); });
+    Summary summary = with_scanned_dtype(
+        task.dtype, [&](auto type) { return scan_segment<type()>(task, segment, memory.table); });
     summary = merge_block(summary, memory.warp_summaries);
 
     if (task.segment_count > 1 && !join_segments(arguments, segment.task, summary, memory)) return;

@@ -203,11 +203,11 @@ __device__ inline void finish_task(const ScanArguments& arguments, std::uint32_t
               .min = summary.min,
               .max = summary.max,
               .l1_norm = summary.l1_norm,
-              .moments = summary.sums.central()}};
+              .moments = {summary.sums}}};
   }
   __syncthreads();
-  with_dtype(task.dtype,
-             [&](auto type) { find_indices<type()>(task, memory.summary.Alias(), entry.partial); });
+  with_scanned_dtype(task.dtype,
+                     [&](auto type) { find_indices<type()>(task, memory.summary.Alias(), entry.partial); });
   write_bins(arguments, task, output, memory);
 
   if (threadIdx.x < sizeof(ScanEntry) / sizeof(std::uint64_t)) {

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "kernels/cuda/device.hpp"
 #include "kernels/cuda/error.hpp"
 #include "kernels/cuda/scan.hpp"
 
@@ -38,20 +39,11 @@ std::uint64_t chunks_of(const Task& task) {
   return ceil_div((task.lead + task.count) * size_of(task.dtype), kChunkBytes);
 }
 
-std::uint64_t resident_blocks() {
-  int device = 0;
-  int multiprocessors = 0;
-  check(cudaGetDevice(&device), "no current GPU");
-  check(cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, device),
-        "cannot query the GPU");
-  return static_cast<std::uint64_t>(multiprocessors) * kBlocksPerMultiprocessor;
-}
-
 // Every task gets at least one segment, since its block is what writes the result.
 std::vector<Segment> cut(std::span<Task> tasks) {
   std::uint64_t remaining = 0;
   for (const Task& task : tasks) remaining += chunks_of(task);
-  const std::uint64_t shares = resident_blocks();
+  const std::uint64_t shares = multiprocessor_count() * kBlocksPerMultiprocessor;
 
   std::vector<Segment> segments;
   for (std::uint32_t place = 0; place < tasks.size(); ++place) {

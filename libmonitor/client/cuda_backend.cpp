@@ -4,7 +4,7 @@
 #include <format>
 #include <thread>
 
-#include "kernels/cuda/driver.hpp"
+#include "kernels/cuda/device.hpp"
 #include "kernels/cuda/scanner.hpp"
 #include "libmonitor/client/backend.hpp"
 #include "libmonitor/client/cuda_memory.hpp"
@@ -15,36 +15,12 @@ namespace {
 
 namespace cuda = kernels::cuda;
 using cuda::check;
+using cuda::DeviceScope;
 using model::Placement;
 
 constexpr std::size_t kWorkerContextBytes = 768 * protocol::kMiB;
 constexpr std::size_t kSpareBytes = 256 * protocol::kMiB;
 constexpr auto kRoomCheckInterval = std::chrono::milliseconds(500);
-
-// Makes a device current, and allows allocations while a graph is being captured.
-class DeviceScope {
- public:
-  explicit DeviceScope(int device) {
-    check(cuda::driver().get_context(&before_), "cannot use the NVIDIA driver");
-    int current = -1;
-    if (before_ != nullptr) check(cudaGetDevice(&current), "cannot use the NVIDIA driver");
-    switched_ = current != device;
-    if (switched_) check(cudaSetDevice(device), std::format("cannot use CUDA device {}", device).c_str());
-    cudaThreadExchangeStreamCaptureMode(&mode_);
-  }
-  ~DeviceScope() {
-    cudaThreadExchangeStreamCaptureMode(&mode_);
-    if (switched_) restore_(before_);
-  }
-  DeviceScope(const DeviceScope&) = delete;
-  DeviceScope& operator=(const DeviceScope&) = delete;
-
- private:
-  PFN_cuCtxSetCurrent_v4000 restore_ = cuda::driver().set_context;
-  CUcontext before_ = nullptr;
-  bool switched_ = false;
-  cudaStreamCaptureMode mode_ = cudaStreamCaptureModeRelaxed;
-};
 
 // As nvidia-smi and CUDA_VISIBLE_DEVICES spell it.
 std::string uuid_of(int device) {

@@ -1,7 +1,6 @@
 // How figures are freed of the loss scale, alike in verdicts and in records.
 #pragma once
 
-#include <cmath>
 #include <limits>
 
 #include "kernels/core/partial.hpp"
@@ -17,7 +16,7 @@ MONITOR_HD inline double divisor_for(double loss_scale) {
 MONITOR_HD inline double unscaled_norm(const kernels::Totals& totals, double loss_scale) {
   if (totals.non_finite_count > 0 || totals.tensor_count == 0)
     return std::numeric_limits<double>::quiet_NaN();
-  return std::sqrt(totals.sum_of_squares) / divisor_for(loss_scale);
+  return totals.squares.norm(divisor_for(loss_scale));
 }
 
 }  // namespace monitor::model

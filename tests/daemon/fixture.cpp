@@ -17,7 +17,7 @@ kernels::Partial partial_of(float value, std::uint64_t index) {
     partial.argmin = partial.argmax = index;
     partial.min = partial.max = value;
     partial.l1_norm = std::abs(value);
-    partial.moments = {.count = 1, .mean = value};
+    partial.moments = {{.origin = value, .count = 1}};
   } else {
     partial.first_non_finite = index;
     partial.nan_count = std::isnan(value) ? 1 : 0;

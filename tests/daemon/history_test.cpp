@@ -95,7 +95,7 @@ query::Series expected_series(const Steps& steps, query::StepRange range, std::u
     ++bucket.steps;
     widen(bucket.loss, record.loss.value_or(kNan));
     widen(bucket.loss_scale, record.scale_before.value_or(kNan));
-    if (only.moments.count > 0) widen(bucket.grad_norm, only.max / record.scale_before.value_or(1));
+    if (only.moments.count() > 0) widen(bucket.grad_norm, only.max / record.scale_before.value_or(1));
     bucket.non_finite_steps += only.pos_inf_count;
     bucket.non_finite_loss_steps += std::isnan(record.loss.value_or(0)) ? 1 : 0;
     bucket.skipped_steps += record.skipped == true ? 1 : 0;

@@ -1,7 +1,6 @@
 #include "tests/kernels/batch.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 #include <cstring>
 #include <numeric>
@@ -15,15 +14,8 @@ using kernels::DType;
 using kernels::Layout;
 
 void store(double value, DType dtype, std::byte* where) {
-  const auto wide = std::bit_cast<std::uint32_t>(static_cast<float>(value));
-  if (dtype == DType::float32) {
-    std::memcpy(where, &wide, sizeof(wide));
-    return;
-  }
-  const std::uint16_t narrow = dtype == DType::float16
-                                   ? std::bit_cast<std::uint16_t>(static_cast<_Float16>(value))
-                                   : (wide + 0x7FFF + (wide >> 16) % 2) >> 16;
-  std::memcpy(where, &narrow, sizeof(narrow));
+  const std::uint64_t bits = encode(value, dtype);
+  std::memcpy(where, &bits, size_of(dtype));
 }
 
 class Dice {
@@ -77,8 +69,7 @@ Values random_values(Dice& dice, DType dtype, std::size_t count) {
 }  // namespace
 
 Range range_of(DType dtype) {
-  if (dtype == DType::float32) return {0x1p-149, 0x1.FFFFFEp127, 0x1p-23};
-  return dtype == DType::float16 ? Range{0x1p-24, 65504, 0x1p-10} : Range{0x1p-133, 0x1.FEp127, 0x1p-7};
+  return {decode(1, dtype), decode(encode(kInf, dtype) - 1, dtype), decode(encode(1, dtype) + 1, dtype) - 1};
 }
 
 Values normal_values(std::size_t count, std::uint64_t seed, double mean, double deviation) {
@@ -129,7 +120,7 @@ Batch random_batch(std::uint64_t seed) {
   Dice dice(seed);
   Batch batch;
   for (int left = 1 + dice.below(12); left > 0; --left) {
-    const DType dtype = kDTypes[dice.below(kDTypes.size())];
+    const DType dtype = kScannedDTypes[dice.below(kScannedDTypes.size())];
     const Layout layout = random_layout(dice);
     const Values values = random_values(dice, dtype, layout.count());
     batch.add(dtype, values, layout, dice.below(16));

@@ -17,8 +17,8 @@ using Values = std::vector<double>;
 
 inline constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 inline constexpr double kInf = std::numeric_limits<double>::infinity();
-inline constexpr std::array kDTypes{kernels::DType::float32, kernels::DType::float16,
-                                    kernels::DType::bfloat16};
+inline constexpr std::array kScannedDTypes{kernels::DType::float32, kernels::DType::float16,
+                                           kernels::DType::bfloat16};
 
 // The smallest subnormal, the largest finite value, and the distance from 1 to the next value.
 struct Range {

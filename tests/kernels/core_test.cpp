@@ -24,9 +24,9 @@ PowerSums sums_about(double origin, std::span<const float> values) {
 void check_moments(const Moments& found, const std::vector<float>& values) {
   const Reference right = reference_for({values.data(), DType::float32, {1, {std::ssize(values)}, {1}}});
   const Figures figures = figures_of({.moments = found});
-  CHECK(found.count == static_cast<double>(values.size()));
+  CHECK(found.count() == static_cast<double>(values.size()));
   CHECK(is_near(figures.mean, right.mean, 1e-12));
-  CHECK(is_near(found.sum_of_squares(), right.sum_of_squares, 1e-12));
+  CHECK(is_near(found.squares().sum, right.sum_of_squares, 1e-12));
   CHECK(is_near(figures.variance, right.variance, 1e-9));
   CHECK(is_near(figures.skewness, right.skewness, 1e-6));
   CHECK(is_near(figures.kurtosis, right.kurtosis, 1e-6));
@@ -47,7 +47,7 @@ Partial one_element(double value, std::uint64_t index) {
           .min = value,
           .max = value,
           .l1_norm = std::abs(value),
-          .moments = {1, value}};
+          .moments = {{value, 1}}};
 }
 
 BinCount bin_at(float value, std::uint64_t count) {
@@ -78,14 +78,14 @@ TEST_CASE("two parts give the moments of the whole wherever it is cut") {
     CAPTURE(cut);
     PowerSums left = sums_about(values.front(), std::span(values).first(cut));
     const PowerSums right = sums_about(values.back(), std::span(values).subspan(cut));
-    check_moments(merge(left.central(), right.central()), values);
+    check_moments(merge(Moments{left}, Moments{right}), values);
     left.add(right);
-    check_moments(left.central(), values);
+    check_moments({left}, values);
   }
 }
 
 TEST_CASE("merging equal constants adds no spread") {
-  CHECK(merge(Moments{3, 0.1}, Moments{7, 0.1}) == Moments{10, 0.1});
+  CHECK(merge(Moments{{0.1, 3}}, Moments{{0.1, 7}}) == Moments{{0.1, 10}});
 }
 
 TEST_CASE("merged partials keep the lowest index of a tie in either order") {

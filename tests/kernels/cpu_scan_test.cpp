@@ -35,7 +35,7 @@ ScanResult scan_with(int threads, const Batch& batch) {
 Batch long_batch(int misalignment = 0, std::int64_t stride = 1) {
   constexpr std::int64_t kCount = 700'001;
   Batch batch;
-  for (const DType dtype : kDTypes) {
+  for (const DType dtype : kScannedDTypes) {
     Values values = normal_values(kCount, 1, 0, range_of(dtype).smallest / range_of(dtype).epsilon);
     values[kCount / 2] = kNan;
     batch.add(dtype, values, {1, {kCount}, {stride}}, misalignment);

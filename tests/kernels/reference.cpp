@@ -1,6 +1,9 @@
 #include "tests/kernels/reference.hpp"
 
+#include <algorithm>
+#include <array>
 #include <cmath>
+#include <cstring>
 #include <vector>
 
 namespace monitor::test {
@@ -19,19 +22,25 @@ void walk(const kernels::Layout& layout, int axis, std::int64_t offset,
   }
 }
 
-std::vector<double> values_of(const kernels::TensorView& view) {
-  std::vector<double> values;
-  for_each_offset(view.layout, [&](std::int64_t offset) {
-    values.push_back(view.dtype == DType::float32
-                         ? static_cast<const float*>(view.data)[offset]
-                         : decode(static_cast<const std::uint16_t*>(view.data)[offset], view.dtype));
-  });
-  return values;
+// As IEEE 754 and the OCP's 8-bit specification give them.
+struct Encoding {
+  int bytes, fraction_bits, bias;
+  std::uint64_t largest;
+};
+
+Encoding encoding_of(DType dtype) {
+  constexpr std::array<Encoding, 6> kEncodings{{{4, 23, 127, 0x7F7FFFFF},
+                                                {2, 10, 15, 0x7BFF},
+                                                {2, 7, 127, 0x7F7F},
+                                                {8, 52, 1023, 0x7FEFFFFFFFFFFFFF},
+                                                {1, 3, 7, 0x7E},
+                                                {1, 2, 15, 0x7B}}};
+  return kEncodings.at(static_cast<int>(dtype));
 }
 
 // Eight bins of equal width below 2^-126, then eight in each octave; negative values from 2048 on.
 std::uint32_t bin_for(double value) {
-  const double size = std::abs(value);
+  const double size = std::min(std::abs(value), 0x1.Fp127);
   int exponent = 0;
   const double fraction = std::frexp(size, &exponent);
   const int bin = size < 0x1p-126 ? static_cast<int>(size / 0x1p-129)
@@ -60,18 +69,24 @@ void add_finite(Reference& result, double value, DType dtype) {
     ++result.zero_count;
     return;
   }
-  if (size < (dtype == DType::float16 ? 0x1p-14 : 0x1p-126)) ++result.subnormal_count;
+  if (size < std::ldexp(1, 1 - encoding_of(dtype).bias)) ++result.subnormal_count;
   ++result.bins[bin_for(value)];
 }
 
 void add_moments(Reference& result, const std::vector<double>& finite) {
   const auto count = static_cast<long double>(finite.size());
-  for (const double value : finite) result.mean += value;
-  result.mean /= count;
+  // The mean in two parts, since one long double cannot hold it closely enough for float64's last bits.
+  long double rough = 0;
+  for (const double value : finite) rough += value;
+  const double near = static_cast<double>(rough / count);
+  long double rest = 0;
+  for (const long double value : finite) rest += value - near;
+  rest /= count;
+  result.mean = near + rest;
   long double third = 0;
   long double fourth = 0;
-  for (const double value : finite) {
-    const long double apart = value - result.mean;
+  for (const long double value : finite) {
+    const long double apart = value - near - rest;
     result.variance += apart * apart;
     third += apart * apart * apart;
     fourth += apart * apart * apart * apart;
@@ -103,15 +118,40 @@ void for_each_offset(const kernels::Layout& layout, const std::function<void(std
   walk(layout, 0, 0, visit);
 }
 
-double decode(std::uint16_t bits, DType dtype) {
-  const int fraction_bits = dtype == DType::float16 ? 10 : 7;
-  const int bias = dtype == DType::float16 ? 15 : 127;
-  const int one = 1 << fraction_bits;
-  const int fraction = bits % one;
-  const int exponent = bits % 0x8000 / one;
+std::vector<double> values_of(const kernels::TensorView& view) {
+  const int bytes = encoding_of(view.dtype).bytes;
+  std::vector<double> values;
+  for_each_offset(view.layout, [&](std::int64_t offset) {
+    std::uint64_t bits = 0;
+    std::memcpy(&bits, static_cast<const std::byte*>(view.data) + offset * bytes, bytes);
+    values.push_back(decode(bits, view.dtype));
+  });
+  return values;
+}
+
+double decode(std::uint64_t bits, DType dtype) {
+  const auto [bytes, fraction_bits, bias, largest] = encoding_of(dtype);
+  const std::uint64_t sign = std::uint64_t{1} << (8 * bytes - 1);
+  const std::uint64_t one = std::uint64_t{1} << fraction_bits;
+  const std::uint64_t fraction = bits % one;
+  const auto exponent = static_cast<int>(bits % sign / one);
   double size = std::ldexp(exponent == 0 ? 2 * fraction : one + fraction, exponent - bias - fraction_bits);
-  if (exponent == 2 * bias + 1) size = fraction == 0 ? INFINITY : NAN;
-  return bits >= 0x8000 ? -size : size;
+  if (bits % sign > largest) size = fraction == 0 ? INFINITY : NAN;
+  return bits >= sign ? -size : size;
+}
+
+std::uint64_t encode(double value, DType dtype) {
+  const auto [bytes, fraction_bits, bias, largest] = encoding_of(dtype);
+  const std::uint64_t sign = std::uint64_t{1} << (8 * bytes - 1);
+  std::uint64_t magnitude = std::isnan(value) ? sign - 1 : largest + 1;
+  if (std::isfinite(value)) {
+    const int exponent = std::max(std::ilogb(value), 1 - bias);
+    const auto steps =
+        static_cast<std::uint64_t>(std::nearbyint(std::ldexp(std::abs(value), fraction_bits - exponent)));
+    magnitude =
+        std::min(magnitude, (static_cast<std::uint64_t>(exponent + bias - 1) << fraction_bits) + steps);
+  }
+  return std::signbit(value) ? sign + magnitude : magnitude;
 }
 
 }  // namespace monitor::test

@@ -6,6 +6,7 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <vector>
 
 #include "kernels/core/tensor_view.hpp"
 
@@ -25,7 +26,12 @@ Reference reference_for(const kernels::TensorView& view);
 // Calls `visit` with each element's offset, in row-major order.
 void for_each_offset(const kernels::Layout& layout, const std::function<void(std::int64_t)>& visit);
 
-// The value of a float16 or bfloat16.
-double decode(std::uint16_t bits, kernels::DType dtype);
+// In row-major order.
+std::vector<double> values_of(const kernels::TensorView& view);
+
+double decode(std::uint64_t bits, kernels::DType dtype);
+
+// The nearest value's bits, ties to even. Too large a value becomes infinite, or NaN in float8_e4m3.
+std::uint64_t encode(double value, kernels::DType dtype);
 
 }  // namespace monitor::test

@@ -19,7 +19,7 @@ void check_counts(const Partial& found, const Reference& right) {
   CHECK(found.neg_inf_count == right.neg_inf_count);
   CHECK(found.zero_count == right.zero_count);
   CHECK(found.subnormal_count == right.subnormal_count);
-  CHECK(found.moments.count == static_cast<double>(right.finite_count));
+  CHECK(found.moments.count() == static_cast<double>(right.finite_count));
   CHECK(found.first_non_finite == right.first_non_finite.value_or(kNoIndex));
   CHECK(found.argmin == right.argmin.value_or(kNoIndex));
   CHECK(found.argmax == right.argmax.value_or(kNoIndex));
@@ -64,7 +64,7 @@ void add_to_totals(Totals& totals, const Reference& right, std::size_t place) {
   const std::uint64_t bad = right.count - right.finite_count;
   if (right.count > 0) ++totals.tensor_count;
   totals.non_finite_count += bad;
-  totals.sum_of_squares += static_cast<double>(right.sum_of_squares);
+  totals.squares.sum += static_cast<double>(right.sum_of_squares);
   if (bad > 0 && totals.bad_tensor_count++ == 0) {
     totals.first_bad_tensor = place;
     totals.first_bad_count = bad;
@@ -79,7 +79,7 @@ void check_totals(const Totals& found, const Totals& right) {
   CHECK(found.first_bad_tensor == right.first_bad_tensor);
   CHECK(found.first_bad_count == right.first_bad_count);
   CHECK(found.first_bad_index == right.first_bad_index);
-  check_figure("global norm", std::sqrt(found.sum_of_squares), std::sqrt(right.sum_of_squares), 1e-6);
+  check_figure("global norm", found.squares.norm(), std::sqrt(right.squares.sum), 1e-6);
 }
 
 template <typename T>

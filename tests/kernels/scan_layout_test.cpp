@@ -23,7 +23,7 @@ Values with_marked_ends(std::size_t count) {
 }
 
 void check_misalignments(const Backend& backend, const std::vector<std::size_t>& lengths, int below_bytes) {
-  for (const DType dtype : kDTypes) {
+  for (const DType dtype : kScannedDTypes) {
     for (const std::size_t length : lengths) {
       const Values values = with_marked_ends(length);
       Batch batch;
@@ -50,7 +50,7 @@ SCAN_TEST("tensors of several megabytes are right at every misalignment", "[larg
 
 SCAN_TEST("tensors of many megabytes are right beside small ones", "") {
   Batch batch;
-  for (const DType dtype : kDTypes) {
+  for (const DType dtype : kScannedDTypes) {
     batch.add(dtype, with_marked_ends(3'000'001), 3).add(dtype, with_marked_ends(77), 1).add(dtype, {});
   }
   checked_scan(backend, batch);
@@ -73,7 +73,7 @@ SCAN_TEST("a strided view gives the figures of its contiguous copy", "") {
       {3, {5, 0, 7}, {100, 10, 2}},           // empty
       {8, {2, 3, 2, 3, 2, 3, 2, 3}, {1, 2, 6, 12, 36, 72, 216, 432}},
   };
-  for (const DType dtype : kDTypes) {
+  for (const DType dtype : kScannedDTypes) {
     Batch batch;
     for (const Layout& layout : layouts) batch.add(dtype, normal_values(layout.count(), 1), layout, 1);
     CHECK(checked_scan(backend, batch).header.totals.non_finite_count == 0);
@@ -87,7 +87,7 @@ SCAN_TEST("in a permuted tensor the lowest logical index wins wherever it lies i
                                     {4, {40, 130, 7, 9}, {8190, 1, 1170, 130}},
                                     {3, {50, 3, 401}, {401, 20'050, 1}}};
   std::mt19937 random(5);
-  for (const DType dtype : kDTypes) {
+  for (const DType dtype : kScannedDTypes) {
     Batch batch;
     for (const Layout& layout : layouts) {
       // From a few scattered ties to nothing but ties.
@@ -172,7 +172,7 @@ SCAN_TEST("5000 tiny tensors of mixed dtypes are each right", "") {
   for (int i = 0; i < 5000; ++i) {
     Values values = normal_values(16, i, 0, std::ldexp(1, i % 20 - 12));
     if (i % 1000 == 777) values[i % 16] = kInf;
-    batch.add(kDTypes[i % kDTypes.size()], values, i % 8);
+    batch.add(kScannedDTypes[i % kScannedDTypes.size()], values, i % 8);
   }
   const Totals totals = checked_scan(backend, batch).header.totals;
   CHECK(totals.bad_tensor_count == 5);
@@ -187,7 +187,7 @@ SCAN_TEST("tensors outside the totals are scanned but reach no verdict", "") {
   CHECK(result.tensors[0].partial.nan_count == 1);
   CHECK(result.header.totals == Totals{.tensor_count = 3,
                                        .non_finite_count = 3,
-                                       .sum_of_squares = 25,
+                                       .squares = {25},
                                        .bad_tensor_count = 2,
                                        .first_bad_tensor = 2,
                                        .first_bad_count = 2,
@@ -219,7 +219,7 @@ SCAN_TEST("random lists agree with the reference", "") {
 
 SCAN_TEST("the same input gives the same bits whatever was scanned in between", "") {
   Batch batch = random_batch(1000);
-  for (const DType dtype : kDTypes) batch.add(dtype, normal_values(1'500'001, 1, 0.01), 1);
+  for (const DType dtype : kScannedDTypes) batch.add(dtype, normal_values(1'500'001, 1, 0.01), 1);
   const ScanResult first = scan(backend, batch.memory(), batch.inputs());
   for (int seed = 0; seed < 10; ++seed) {
     const Batch other = random_batch(seed);

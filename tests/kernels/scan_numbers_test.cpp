@@ -22,7 +22,7 @@ Values narrow_spread(DType dtype, std::size_t count, double mean) {
 }
 
 SCAN_TEST("non-finite elements are counted and kept out of the figures", "") {
-  for (const DType dtype : kDTypes) {
+  for (const DType dtype : kScannedDTypes) {
     const Scanned found = checked_scan(backend, dtype, {1, 2, kNan, kInf, -kInf});
     CHECK(found.partial.nan_count == 1);
     CHECK(found.partial.pos_inf_count == 1);
@@ -35,7 +35,7 @@ SCAN_TEST("non-finite elements are counted and kept out of the figures", "") {
 
 SCAN_TEST("a tensor with no finite element has no histogram and no mean", "") {
   Batch batch;
-  for (const DType dtype : kDTypes) {
+  for (const DType dtype : kScannedDTypes) {
     for (const double value : {kNan, -kNan, kInf, -kInf}) {
       for (const std::size_t count : {std::size_t{1}, std::size_t{37}, kLong}) {
         batch.add(dtype, Values(count, value), 1);
@@ -49,7 +49,7 @@ SCAN_TEST("a tensor with no finite element has no histogram and no mean", "") {
 }
 
 SCAN_TEST("one finite element is found among NaNs and one NaN among finite elements", "") {
-  for (const DType dtype : kDTypes) {
+  for (const DType dtype : kScannedDTypes) {
     Batch batch;
     for (const std::size_t place : {std::size_t{0}, std::size_t{2048}, std::size_t{131'071}, kLong - 1}) {
       Values values(kLong, kNan);
@@ -90,11 +90,11 @@ SCAN_TEST("norms neither overflow nor underflow", "") {
 
 SCAN_TEST("two close values have the right sample variance", "") {
   const Moments found = checked_scan(backend, DType::float32, {2281.5, 2281.25}).partial.moments;
-  CHECK(is_near(found.m2 / (found.count - 1), 0.03125, 1e-5));
+  CHECK(is_near(found.variance(1), 0.03125, 1e-5));
 }
 
 SCAN_TEST("argmax passes over NaN and takes the first of equals", "") {
-  for (const DType dtype : kDTypes) {
+  for (const DType dtype : kScannedDTypes) {
     CHECK(checked_scan(backend, dtype, {3, kNan, 1, 5}).figures.argmax == 3);
     CHECK(checked_scan(backend, dtype, {1, 3, 1, 3, 1}).figures.argmax == 1);
     CHECK(checked_scan(backend, dtype, {-3, -1, -7}).figures.argmax == 1);
@@ -103,7 +103,7 @@ SCAN_TEST("argmax passes over NaN and takes the first of equals", "") {
 }
 
 SCAN_TEST("the lowest index wins a tie however far apart the equals lie", "") {
-  for (const DType dtype : kDTypes) {
+  for (const DType dtype : kScannedDTypes) {
     Batch batch;
     for (const std::size_t period : {2, 33, 4099, 70'001}) {
       Values values = normal_values(kLong, period);
@@ -122,12 +122,13 @@ SCAN_TEST("extremes are found in rising and falling values", "") {
   std::iota(rising.begin(), rising.end(), -1000);
   for (double& value : rising) value /= 8;
   Batch batch;
-  for (const DType dtype : kDTypes) batch.add(dtype, rising).add(dtype, {rising.rbegin(), rising.rend()});
+  for (const DType dtype : kScannedDTypes)
+    batch.add(dtype, rising).add(dtype, {rising.rbegin(), rising.rend()});
   checked_scan(backend, batch);
 }
 
 SCAN_TEST("zeros of either sign tie and stay out of the histogram", "") {
-  for (const DType dtype : kDTypes) {
+  for (const DType dtype : kScannedDTypes) {
     Batch batch;
     for (const double zero : {0.0, -0.0}) {
       Values late(kLong, -zero);
@@ -149,7 +150,7 @@ SCAN_TEST("mostly zero tensors are right", "") {
   Values values = normal_values(kLong, 1);
   for (double& value : values) value = std::abs(value) > 2.6 ? value : 0;
   Batch batch;
-  for (const DType dtype : kDTypes) batch.add(dtype, values);
+  for (const DType dtype : kScannedDTypes) batch.add(dtype, values);
   checked_scan(backend, batch);
 }
 
@@ -162,7 +163,7 @@ SCAN_TEST("every float16 and bfloat16 value is decoded and binned", "") {
 }
 
 SCAN_TEST("a constant has exactly no variance", "") {
-  for (const DType dtype : kDTypes) {
+  for (const DType dtype : kScannedDTypes) {
     const Range range = range_of(dtype);
     Batch batch;
     for (const double value : {0.1, -12345.678, range.smallest, range.largest, -range.largest}) {
@@ -171,12 +172,13 @@ SCAN_TEST("a constant has exactly no variance", "") {
       values[0] = values[5000] = kNan;
       batch.add(dtype, values);
     }
-    for (const Scanned& found : checked_scan(backend, batch).tensors) CHECK(found.partial.moments.m2 == 0);
+    for (const Scanned& found : checked_scan(backend, batch).tensors)
+      CHECK(found.partial.moments.variance() == 0);
   }
 }
 
 SCAN_TEST("figures are right from the smallest subnormal to the largest finite value", "") {
-  for (const DType dtype : kDTypes) {
+  for (const DType dtype : kScannedDTypes) {
     const auto [smallest, largest, epsilon] = range_of(dtype);
     Batch batch;
     batch.add(dtype, {largest, -largest}).add(dtype, {smallest, 0}).add(dtype, {smallest, -largest, 1});
@@ -189,7 +191,7 @@ SCAN_TEST("figures are right from the smallest subnormal to the largest finite v
 }
 
 SCAN_TEST("the magnitude may change by any amount within a tensor", "") {
-  for (const DType dtype : kDTypes) {
+  for (const DType dtype : kScannedDTypes) {
     const Range range = range_of(dtype);
     Batch batch;
     for (const double small : {0.0, range.smallest * 100, 1e-3}) {
@@ -204,7 +206,7 @@ SCAN_TEST("the magnitude may change by any amount within a tensor", "") {
 }
 
 SCAN_TEST("a mean that dwarfs the spread cancels nothing", "") {
-  for (const DType dtype : kDTypes) {
+  for (const DType dtype : kScannedDTypes) {
     const Range range = range_of(dtype);
     Batch batch;
     for (const double mean : {1.0, -30000.0, range.largest / 2, range.smallest / range.epsilon}) {
@@ -220,7 +222,7 @@ SCAN_TEST("a mean that dwarfs the spread cancels nothing", "") {
 }
 
 SCAN_TEST("a large mean survives a first element that says nothing about it", "") {
-  for (const DType dtype : kDTypes) {
+  for (const DType dtype : kScannedDTypes) {
     Batch batch;
     for (const std::size_t count : {std::size_t{1000}, 4 * kLong}) {
       Values values = narrow_spread(dtype, count, 1000);
@@ -234,7 +236,7 @@ SCAN_TEST("a large mean survives a first element that says nothing about it", ""
 }
 
 SCAN_TEST("a large mean survives an odd element at every vector's start", "") {
-  for (const DType dtype : kDTypes) {
+  for (const DType dtype : kScannedDTypes) {
     Batch batch;
     for (const std::size_t period : {8, 16, 32, 2048}) {
       Values values = narrow_spread(dtype, kLong, 1000);

@@ -1,0 +1,26 @@
+// The checks that the library's operations make of their arguments. All throw std::invalid_argument.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string_view>
+
+#include "kernels/core/context.hpp"
+#include "kernels/core/tensor_view.hpp"
+
+namespace monitor::kernels {
+
+// How a message names an argument: "the output", or "tensor 3".
+struct Subject {
+  std::string_view name;
+  std::optional<std::size_t> place;
+};
+
+[[noreturn]] void refuse(const Subject& subject, std::string_view cause);
+
+// The view must describe a tensor, and one that lies on `device`.
+void check_view(const TensorView& view, Device device, const Subject& subject);
+
+void check_scratch(const Context& context, std::size_t needed_bytes);
+
+}  // namespace monitor::kernels
