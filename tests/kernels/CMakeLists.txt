@@ -1,10 +1,10 @@
-monitor_test(kernels_test
-             SOURCES batch.cpp core_test.cpp cpu_scan_test.cpp reference.cpp scan_check.cpp
-                     scan_layout_test.cpp scan_numbers_test.cpp
-             LINK monitor_cpu)
+monitor_library(monitor_kernels_test_support SOURCES batch.cpp reference.cpp PUBLIC monitor::kernels)
 if(MONITOR_CUDA)
-  target_sources(kernels_test PRIVATE gpu_backend.cpp)
-  target_link_libraries(kernels_test PRIVATE monitor_cuda CUDA::cudart_static)
+  target_sources(monitor_kernels_test_support PRIVATE gpu_backend.cpp)
 else()
-  target_sources(kernels_test PRIVATE no_gpu.cpp)
+  target_sources(monitor_kernels_test_support PRIVATE no_gpu.cpp)
 endif()
+
+monitor_test(kernels_test
+             SOURCES core_test.cpp cpu_scan_test.cpp scan_check.cpp scan_layout_test.cpp scan_numbers_test.cpp
+             LINK monitor_kernels_test_support)

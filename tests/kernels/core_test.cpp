@@ -102,7 +102,7 @@ TEST_CASE("merged totals name the first damaged tensor in either order") {
   const Totals early = totals_of({.count = 9, .nan_count = 2, .first_non_finite = 7}, 1);
   const Totals late = totals_of({.count = 9, .pos_inf_count = 3, .first_non_finite = 0}, 5);
   const Totals healthy = totals_of(one_element(3, 0), 0);
-  const Totals right{3, 5, 9, 2, 1, 2, 7};
+  const Totals right{3, 5, {9}, 2, 1, 2, 7};
   CHECK(merge(merge(healthy, early), late) == right);
   CHECK(merge(merge(late, early), healthy) == right);
 }
