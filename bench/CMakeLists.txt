@@ -1,5 +1,6 @@
 monitor_program(monitor-bench-step SOURCES step.cpp gradient_sets.cpp LINK monitor::monitor monitor_core
                                                                           monitor_test_support)
+monitor_library(monitor_bench_cpu SOURCES cpu_timing.cpp PUBLIC monitor::kernels)
 if(MONITOR_CUDA)
   monitor_library(monitor_bench_gpu SOURCES gpu_data.cu timing.cu PUBLIC monitor_cuda)
   target_link_libraries(monitor-bench-step PRIVATE monitor_bench_gpu)

@@ -14,8 +14,10 @@ std::string name_of(Device device) {
 }  // namespace
 
 void refuse(const Subject& subject, std::string_view cause) {
-  throw std::invalid_argument(subject.place ? std::format("{} {}: {}", subject.name, *subject.place, cause)
-                                            : std::format("{}: {}", subject.name, cause));
+  std::string name(subject.name);
+  if (subject.place) name += std::format(" {}", *subject.place);
+  if (subject.label != nullptr) name += std::format(" '{}'", subject.label);
+  throw std::invalid_argument(std::format("{}: {}", name, cause));
 }
 
 void check_view(const TensorView& view, Device device, const Subject& subject) {

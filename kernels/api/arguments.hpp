@@ -10,10 +10,11 @@
 
 namespace monitor::kernels {
 
-// How a message names an argument: "the output", or "tensor 3".
+// How a message names an argument: "the output", "tensor 3" or "tensor 'fc.weight'".
 struct Subject {
   std::string_view name;
   std::optional<std::size_t> place;
+  const char* label = nullptr;
 };
 
 [[noreturn]] void refuse(const Subject& subject, std::string_view cause);

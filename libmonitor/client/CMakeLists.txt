@@ -2,6 +2,7 @@ add_library(
   monitor SHARED
   allocations.cpp
   api.cpp
+  boundary.cpp
   description.cpp
   greeting.cpp
   host_backend.cpp
@@ -13,10 +14,9 @@ add_library(
 add_library(monitor::monitor ALIAS monitor)
 target_include_directories(monitor INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/libmonitor/include>
                                              $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-target_link_libraries(monitor PRIVATE monitor_cpu monitor_protocol)
+target_link_libraries(monitor PRIVATE monitor_kernels monitor_protocol)
 if(MONITOR_CUDA)
   target_sources(monitor PRIVATE cuda_backend.cpp cuda_memory.cpp step_kernels.cu)
-  target_link_libraries(monitor PRIVATE monitor_cuda)
 endif()
 
 # It carries its own C++ and CUDA runtimes and shows only the C API, so it cannot clash with the trainer's.

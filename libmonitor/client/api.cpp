@@ -1,8 +1,5 @@
-// The C API: checks handles and turns exceptions into results.
-#include <format>
-
-#include "kernels/core/device_error.hpp"
-#include "libmonitor/client/error.hpp"
+// The C API of runs.
+#include "libmonitor/client/boundary.hpp"
 #include "libmonitor/client/host_memory.hpp"
 #include "libmonitor/client/run.hpp"
 
@@ -13,43 +10,9 @@ struct monitor_run : monitor::client::Run {
 namespace {
 
 using monitor::client::bad_argument;
-
-// Plain bytes, since a trainer's static objects may fail after thread-local destructors have run.
-thread_local std::array<char, 4096> last_error;
-
-monitor_result fail(monitor_result result, const std::exception& error) noexcept {
-  std::snprintf(last_error.data(), last_error.size(), "%s", error.what());
-  return result;
-}
-
-template <typename Work>
-monitor_result guarded(Work work) noexcept {
-  try {
-    work();
-    return MONITOR_OK;
-  } catch (const monitor::client::Failure& error) {
-    return fail(error.result(), error);
-  } catch (const monitor::kernels::DeviceError& error) {
-    return fail(MONITOR_ERROR_CUDA, error);
-  } catch (const std::exception& error) {
-    return fail(MONITOR_ERROR_SYSTEM, error);
-  }
-}
-
-template <typename T>
-T& required(T* pointer, const char* name) {
-  if (pointer == nullptr) bad_argument(std::format("{} is NULL", name));
-  return *pointer;
-}
-
-template <typename T>
-const T& sized(const T* pointer, const char* type) {
-  if (required(pointer, type).size != sizeof(T)) {
-    bad_argument(
-        std::format("{0}.size is {1}: set it to sizeof({0}), which is {2}", type, pointer->size, sizeof(T)));
-  }
-  return *pointer;
-}
+using monitor::client::guarded;
+using monitor::client::required;
+using monitor::client::sized;
 
 monitor_run& usable(monitor_run* run) {
   if (!required(run, "the run").belongs_to_this_process())
@@ -100,7 +63,5 @@ monitor_result monitor_close(monitor_run* run) {
   if (run == nullptr || !run->belongs_to_this_process()) return MONITOR_OK;
   return guarded([&] { std::unique_ptr<monitor_run>(run)->close(); });
 }
-
-const char* monitor_last_error(void) { return last_error.data(); }
 
 const char* monitor_version(void) { return MONITOR_VERSION_TEXT; }

@@ -5,15 +5,14 @@
 #include <format>
 #include <unordered_set>
 
-#include "libmonitor/client/error.hpp"
+#include "libmonitor/client/boundary.hpp"
 #include "libmonitor/protocol/codec.hpp"
 #include "libmonitor/protocol/layout.hpp"
 
 namespace monitor::client {
 namespace {
 
-static_assert(MONITOR_MAX_RANK == kernels::kMaxRank && MONITOR_MAX_TENSORS == protocol::kMaxTensors &&
-              MONITOR_MAX_SCALARS == protocol::kMaxScalars &&
+static_assert(MONITOR_MAX_TENSORS == protocol::kMaxTensors && MONITOR_MAX_SCALARS == protocol::kMaxScalars &&
               MONITOR_MAX_NAME_BYTES == protocol::kMaxNameBytes);
 static_assert(kernels::bins_offset(protocol::kMaxTensors) <= protocol::kMaxDetailBytes);
 
@@ -23,8 +22,10 @@ Axes axes(const monitor_tensor& tensor, const std::int64_t* values) {
   return values != nullptr ? Axes(values, tensor.rank) : Axes();
 }
 
+kernels::Subject subject_of(const monitor_tensor& tensor) { return {.name = "tensor", .label = tensor.name}; }
+
 [[noreturn]] void refuse(const monitor_tensor& tensor, const std::string& cause) {
-  bad_argument(std::format("tensor '{}': {}", tensor.name, cause));
+  kernels::refuse(subject_of(tensor), cause);
 }
 
 void check_shard(const monitor_tensor& tensor) {
@@ -42,27 +43,15 @@ void check_shard(const monitor_tensor& tensor) {
 
 kernels::ScanInput input_of(const monitor_tensor& tensor) {
   checked_name(tensor.name, "a tensor");
-  if (!kernels::is_dtype(tensor.dtype))
-    refuse(tensor, std::format("{} is not a monitor_dtype", tensor.dtype));
   if (!model::is_tensor_kind(tensor.kind))
     refuse(tensor, std::format("{} is not a monitor_kind", tensor.kind));
-  if (tensor.rank < 0 || tensor.rank > kernels::kMaxRank) {
-    refuse(tensor, std::format("rank {} is not between 0 and {}", tensor.rank, kernels::kMaxRank));
-  }
-  if (tensor.rank > 0 && tensor.shape == nullptr) refuse(tensor, "its shape is NULL");
-
-  const auto dtype = static_cast<kernels::DType>(tensor.dtype);
-  kernels::Layout layout = kernels::Layout::row_major(axes(tensor, tensor.shape));
-  std::ranges::copy(axes(tensor, tensor.strides), layout.strides.begin());
-  if (!kernels::byte_extent(layout, dtype)) {
-    refuse(tensor, "it has a negative length, more than 2^40 elements, or strides that overflow");
-  }
-  if (reinterpret_cast<std::uintptr_t>(tensor.data) % size_of(dtype) != 0) {
-    refuse(tensor, std::format("its address is not aligned for {}", name_of(dtype)));
-  }
+  const monitor_view given{tensor.data, tensor.device, tensor.dtype,
+                           tensor.rank, tensor.shape,  tensor.strides};
+  const kernels::TensorView view = view_of(&given, subject_of(tensor));
+  if (const auto fault = fault_of(view)) refuse(tensor, *fault);
   check_shard(tensor);
-  if (tensor.data == nullptr) layout = {.rank = 1};
-  return {{tensor.data, dtype, layout}, tensor.kind == MONITOR_GRADIENT};
+  const kernels::Layout layout = tensor.data != nullptr ? view.layout : kernels::Layout{.rank = 1};
+  return {{view.data, view.dtype, layout}, tensor.kind == MONITOR_GRADIENT};
 }
 
 // An empty tensor may have no address and still be there.
@@ -129,9 +118,6 @@ void check_list(const void* list, std::size_t count, std::size_t most, const cha
 std::optional<monitor_device> device_of(std::span<const monitor_tensor> tensors) {
   const monitor_tensor* first = nullptr;
   for (const monitor_tensor& tensor : tensors) {
-    if (tensor.device.type != MONITOR_HOST && tensor.device.type != MONITOR_CUDA) {
-      refuse(tensor, std::format("{} is not a monitor_device_type", tensor.device.type));
-    }
     if (tensor.data == nullptr) continue;
     if (first == nullptr) first = &tensor;
     if (!same_device(tensor.device, first->device)) {

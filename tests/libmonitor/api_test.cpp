@@ -47,8 +47,8 @@ TEST_CASE_METHOD(Offline, "a bad tensor is refused by name and cause and costs t
   bad.name = "b";
   std::string cause;
   SECTION("dtype") {
-    bad.dtype = static_cast<monitor_dtype>(3);
-    cause = "'b': 3 is not a monitor_dtype";
+    bad.dtype = static_cast<monitor_dtype>(6);
+    cause = "'b': 6 is not a monitor_dtype";
   }
   SECTION("rank") {
     bad.shape.assign(9, 1);

@@ -30,7 +30,14 @@ typedef enum monitor_result {
   MONITOR_ERROR_UNSTORED = 5 /* the run is closed, but the daemon has not stored all its steps */
 } monitor_result;
 
-typedef enum monitor_dtype { MONITOR_FLOAT32 = 0, MONITOR_FLOAT16 = 1, MONITOR_BFLOAT16 = 2 } monitor_dtype;
+typedef enum monitor_dtype {
+  MONITOR_FLOAT32 = 0,
+  MONITOR_FLOAT16 = 1,
+  MONITOR_BFLOAT16 = 2,
+  MONITOR_FLOAT64 = 3,
+  MONITOR_FLOAT8_E4M3 = 4, /* with no infinity: PyTorch's float8_e4m3fn */
+  MONITOR_FLOAT8_E5M2 = 5
+} monitor_dtype;
 
 typedef enum monitor_device_type { MONITOR_HOST = 0, MONITOR_CUDA = 1 } monitor_device_type;
 
