@@ -1,7 +1,8 @@
 // The scan's kernel and its launcher. scan_tables.hpp says how the work is cut up.
-#include "kernels/cuda/error.hpp"
+#include "kernels/cuda/launch.hpp"
 #include "kernels/cuda/scan.hpp"
 #include "kernels/cuda/scan_finish.cuh"
+#include "kernels/cuda/upload.hpp"
 
 namespace monitor::kernels::cuda {
 namespace {
@@ -36,14 +37,12 @@ __global__ void __launch_bounds__(kBlockThreads, kBlocksPerMultiprocessor)
 }  // namespace
 
 void launch_scan(const ScanArguments& arguments, std::uint32_t segment_count, cudaStream_t stream) {
-  void* parameters[] = {const_cast<ScanArguments*>(&arguments)};
-  check(cudaLaunchKernel(scan_kernel, std::max(segment_count, 1U), kBlockThreads, parameters, 0, stream),
-        "cannot launch the scan");
+  launch(scan_kernel, {std::max(segment_count, 1U), kBlockThreads, stream}, arguments);
 }
 
 void load_scan() {
-  cudaFuncAttributes attributes{};
-  check(cudaFuncGetAttributes(&attributes, scan_kernel), "cannot load the scan for this GPU");
+  load(scan_kernel);
+  load_upload();
 }
 
 }  // namespace monitor::kernels::cuda

@@ -19,11 +19,9 @@ class ScanPlan {
   explicit ScanPlan(std::span<const ScanInput> inputs);
 
   [[nodiscard]] std::size_t scratch_bytes() const { return scratch_bytes_; }
-  [[nodiscard]] std::span<const std::byte> tables() const { return tables_; }
 
-  // Prepares `scratch`, which is aligned as by cudaMalloc. `tables` is tables() or a copy of it; a copy in
-  // pinned memory keeps the call from waiting for the stream, and must last until the stream has passed it.
-  void upload(const std::byte* tables, std::byte* scratch, cudaStream_t stream) const;
+  // Prepares `scratch`, which is aligned to 16 bytes, for any number of launches.
+  void upload(std::byte* scratch, cudaStream_t stream) const;
 
   void launch(std::byte* scratch, const ScanTarget& target, cudaStream_t stream) const;
 
@@ -43,7 +41,7 @@ class ScanPlan {
 
 void launch_scan(const ScanArguments& arguments, std::uint32_t segment_count, cudaStream_t stream);
 
-// Loads the kernel now, as its first launch would. Throws when this build has no code for the device.
+// Loads the kernels now, as their first launches would. Throws when this build has no code for the device.
 void load_scan();
 
 }  // namespace monitor::kernels::cuda

@@ -4,6 +4,7 @@
 #include "kernels/cuda/device.hpp"
 #include "kernels/cuda/error.hpp"
 #include "kernels/cuda/scan.hpp"
+#include "kernels/cuda/upload.hpp"
 
 namespace monitor::kernels::cuda {
 namespace {
@@ -94,9 +95,8 @@ ScanPlan::ScanPlan(std::span<const ScanInput> inputs) : task_count_(inputs.size(
   std::ranges::copy(std::as_bytes(std::span(segments)), tables_.data() + segments_);
 }
 
-void ScanPlan::upload(const std::byte* tables, std::byte* scratch, cudaStream_t stream) const {
-  check(cudaMemcpyAsync(scratch, tables, tables_.size(), cudaMemcpyHostToDevice, stream),
-        "cannot upload the scan's plan");
+void ScanPlan::upload(std::byte* scratch, cudaStream_t stream) const {
+  cuda::upload(tables_, scratch, stream);
   check(cudaMemsetAsync(scratch + progress_, 0, summaries_ - progress_, stream),
         "cannot clear the scan's scratch memory");
 }

@@ -1,4 +1,4 @@
-// Repeated scans on the current device: owns the plan, the scratch memory and the pinned copies of the plan.
+// Repeated scans on the current device: owns the plan and the scratch memory.
 // Its scans must be ordered, one after the other. It never waits for a stream, except when it is destroyed.
 #pragma once
 
@@ -24,22 +24,12 @@ class Scanner {
   [[nodiscard]] bool is_captured() const { return captured_; }
 
  private:
-  struct Staging {
-    PinnedMemory memory;
-    std::size_t bytes = 0;
-    Event uploaded;  // none once a graph has captured the upload
-  };
-
-  Staging& free_staging(std::size_t bytes);
-
   std::optional<ScanPlan> plan_;
   bool uploaded_ = false;
   bool captured_ = false;
   // The last is in use. Freeing the others would synchronise, and together they are smaller than it.
   std::vector<DeviceMemory> scratch_;
   std::size_t scratch_bytes_ = 0;
-  std::vector<Staging> stagings_;
-  std::size_t next_staging_ = 0;
 };
 
 bool is_capturing(cudaStream_t stream);

@@ -1,10 +1,11 @@
-#include "kernels/cuda/error.hpp"
+#include "kernels/cuda/launch.hpp"
 #include "libmonitor/client/step_kernels.hpp"
 
 namespace monitor::client {
 namespace {
 
-using kernels::cuda::check;
+using kernels::cuda::launch;
+using kernels::cuda::load;
 using protocol::Shared;
 
 __global__ void open_gate_kernel(Shared* shared, Gate* gate, std::uint64_t ticket, std::size_t detail_bytes) {
@@ -20,18 +21,6 @@ __global__ void publish_decision_kernel(Shared* shared, monitor_scaler* scaler) 
   publish_decision(*shared, *scaler);
 }
 
-template <typename... Parameters>
-void launch(void (*kernel)(Parameters...), cudaStream_t stream,
-            std::type_identity_t<Parameters>... parameters) {
-  void* addresses[] = {static_cast<void*>(&parameters)...};
-  check(cudaLaunchKernel(kernel, 1, 1, addresses, 0, stream), "cannot queue a step");
-}
-
-void load(auto kernel) {
-  cudaFuncAttributes attributes{};
-  check(cudaFuncGetAttributes(&attributes, kernel), "cannot load the kernels for this GPU");
-}
-
 }  // namespace
 
 void load_step_kernels() {
@@ -41,15 +30,15 @@ void load_step_kernels() {
 }
 
 void launch_open_gate(Shared* shared, Gate* gate, const StepArguments& step, cudaStream_t stream) {
-  launch(open_gate_kernel, stream, shared, gate, step.ticket, step.detail_bytes);
+  launch(open_gate_kernel, {1, 1, stream}, shared, gate, step.ticket, step.detail_bytes);
 }
 
 void launch_publish_step(Shared* shared, const Gate* gate, const StepArguments& step, cudaStream_t stream) {
-  launch(publish_step_kernel, stream, shared, gate, step);
+  launch(publish_step_kernel, {1, 1, stream}, shared, gate, step);
 }
 
 void launch_publish_decision(Shared* shared, monitor_scaler* scaler, cudaStream_t stream) {
-  launch(publish_decision_kernel, stream, shared, scaler);
+  launch(publish_decision_kernel, {1, 1, stream}, shared, scaler);
 }
 
 }  // namespace monitor::client
