@@ -80,8 +80,7 @@ struct Element {
   static constexpr int kDropped = 23 - kFormat.mantissa_bits;
   static constexpr std::uint32_t kRebias = static_cast<std::uint32_t>(127 - kFormat.bias()) << 23;
   static constexpr std::uint32_t kWideInfinity = 0x7F800000;
-  static constexpr auto kSmallest = static_cast<float>(
-      smallest_normal(kType) / static_cast<double>(std::uint64_t{1} << kFormat.mantissa_bits));
+  static constexpr float kSmallest = kSize < 4 ? smallest_normal(kType) / (1ULL << kFormat.mantissa_bits) : 0;
 
   MONITOR_HD static float as_float(std::uint32_t bits) { return __builtin_bit_cast(float, bits); }
   MONITOR_HD static std::uint32_t as_bits(float value) { return __builtin_bit_cast(std::uint32_t, value); }
