@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 namespace monitor::kernels {
 namespace {
@@ -31,6 +32,17 @@ Histogram magnitudes(std::span<const BinCount> bins, std::uint32_t sign, double 
 }
 
 }  // namespace
+
+void HistogramSum::add(std::span<const BinCount> bins) {
+  for (const BinCount entry : bins) counts_[entry.bin()] += entry.count();
+}
+
+void HistogramSum::take(std::vector<BinCount>& bins) {
+  bins.clear();
+  for (std::uint32_t bin = 0; bin < kBins; ++bin) {
+    if (counts_[bin] > 0) bins.push_back(BinCount::of(bin, std::exchange(counts_[bin], 0)));
+  }
+}
 
 Histogram expand(std::span<const BinCount> bins, double scale) {
   Histogram result = magnitudes(bins, kNegativeBin, scale);

@@ -3,6 +3,7 @@
 // rounded towards zero first, so the lowest and highest bins of each sign also take what float32 cannot hold.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <span>
 #include <vector>
@@ -37,6 +38,18 @@ struct BinCount {
   [[nodiscard]] constexpr std::uint64_t count() const { return packed >> kBinBits; }
 
   bool operator==(const BinCount&) const = default;
+};
+
+// Adds histograms, such as those of a tensor's shards.
+class HistogramSum {
+ public:
+  void add(std::span<const BinCount> bins);
+
+  // Replaces `bins` by the sum, and starts afresh.
+  void take(std::vector<BinCount>& bins);
+
+ private:
+  std::array<std::uint64_t, kBins> counts_{};
 };
 
 // Rising edges, one more than the counts, or both empty. A bin includes its edge nearer to zero.

@@ -1,6 +1,5 @@
-// A block is summed about one of its own elements, so a mean that dwarfs the spread cancels nothing and a
-// constant has no variance at all. Padding and non-finite elements are replaced by that same element: as
-// "fillers" they add nothing to the power sums or the extremes, and are taken out of the other figures.
+// One quick pass, the survey, is all that a block of ordinary gradients needs. A block whose mean exceeds its
+// spread, or whose size comes as a surprise, is summed again with care.
 #include "kernels/cpu/chunk.hpp"
 
 #include <algorithm>
@@ -8,122 +7,198 @@
 #include <cmath>
 #include <utility>
 
+#include "kernels/core/element.hpp"
+
 namespace monitor::kernels::cpu {
 namespace {
 
-std::uint32_t bin_of_value(double value) {
-  return bin_of(std::bit_cast<std::uint32_t>(static_cast<float>(value)));
+// A survey's fourth powers and their sums fit float32 while the largest scaled value is within these.
+constexpr double kLeastScaled = 0x1p-20;
+constexpr double kMostScaled = 0x1p28;
+constexpr int kAimedExponent = 10;
+
+float scale_for(float size) {
+  const auto exponent = static_cast<int>(std::bit_cast<std::uint32_t>(size) >> 23 & 0xFF) - 127;
+  return std::bit_cast<float>((std::min(kAimedExponent - exponent, 127) + 127) << 23);
 }
 
-// The elements side by side and padded: where they lie if they are so already, else copied to `buffer`.
+// The elements side by side: where they lie if they are so already, else copied to `buffer`.
 template <typename T>
-const T* gather(const TensorView& view, std::uint64_t first, std::size_t count, std::size_t padded,
-                T* buffer) {
-  const Layout& layout = view.layout;
-  const auto* data = static_cast<const T*>(view.data);
-  const std::uint64_t row = layout.shape[layout.rank - 1];
-  const std::int64_t stride = layout.strides[layout.rank - 1];
-  std::uint64_t column = first % row;
-  if (stride == 1 && count == padded && column + count <= row) return data + layout.offset_of(first);
+const T* gather(const T* data, const Walk<1>& walk, std::uint64_t first, std::size_t count, T* buffer) {
+  const std::uint64_t row = walk.axes[0].length.value;
+  const std::int64_t stride = walk.axes[0].strides[0];
+  std::uint64_t column = walk.axes[0].length.divide(first).remainder;
+  if (stride == 1 && column + count <= row) return data + walk.offsets_of(first)[0];
 
   for (std::size_t done = 0; done < count; column = 0) {
-    const T* from = data + layout.offset_of(first + done);
+    const T* from = data + walk.offsets_of(first + done)[0];
     const auto run = static_cast<std::int64_t>(std::min<std::uint64_t>(row - column, count - done));
-    for (std::int64_t i = 0; i < run; ++i) buffer[done++] = from[i * stride];
+    if (stride == 1) {
+      std::copy_n(from, run, buffer + done);
+    } else {
+      for (std::int64_t i = 0; i < run; ++i) buffer[done + i] = from[i * stride];
+    }
+    done += run;
   }
-  std::fill(buffer + count, buffer + padded, buffer[0]);
   return buffer;
 }
+
+// Lowers `index` to the lowest of any element that find(values, count) matches, and gives that element.
+// Indices rise along a row of the walk, so only the first match of each row can win.
+template <typename Real, typename Find>
+const Real* lower_index(const IndexedWalk& walk, std::span<const Real> values, std::uint64_t first_ordinal,
+                        std::uint64_t& index, Find find) {
+  const Divisor& row = walk.axes[0].length;
+  const std::uint64_t last_ordinal = first_ordinal + values.size() - 1;
+  const Real* winner = nullptr;
+  for (std::size_t at = 0;
+       at < values.size() && lowest_index_bound(walk, first_ordinal + at, last_ordinal) < index;) {
+    at += find(values.data() + at, values.size() - at);
+    if (at == values.size()) break;
+    if (const std::uint64_t found = walk.offsets_of(first_ordinal + at)[kIndex]; found < index) {
+      index = found;
+      winner = &values[at];
+    }
+    at += row.value - row.divide(first_ordinal + at).remainder;
+  }
+  return winner;
+}
+
+double largest_of(double min, double max) { return std::max(std::abs(min), std::abs(max)); }
 
 }  // namespace
 
 Partial ChunkScanner::scan(const TensorView& view, std::uint64_t begin, std::uint64_t end,
                            std::vector<BinCount>& bins) {
-  const TensorView merged{view.data, view.dtype, view.layout.merged()};
-  Partial partial{.count = end - begin};
-  for (std::uint64_t index = begin; index < end; index += kBlockElements) {
-    add(load(merged, index, std::min<std::uint64_t>(kBlockElements, end - index)), partial);
-  }
+  memory_ = Walk<1>::over({view.layout});
+  indices_ = indexed_walk(view.layout);
+  partial_ = {.count = end - begin};
+  with_dtype(view.dtype, [&](auto type) { add_blocks<type()>(view.data, begin, end); });
 
   count_backlog();
-  partial.zero_count = tally_.take(kZeroBin);
-  const std::size_t first_bin = bins.size();
-  tally_.drain(bin_of_value(std::max(std::abs(partial.min), std::abs(partial.max))), bins);
-  for (const BinCount entry : std::span(bins).subspan(first_bin)) {
-    if (is_subnormal_bin(entry.bin(), view.dtype)) partial.subnormal_count += entry.count();
-  }
-  return partial;
-}
-
-ChunkScanner::Block ChunkScanner::load(const TensorView& view, std::uint64_t first_index, std::size_t count) {
-  const std::size_t padded = (count + kGroupElements - 1) / kGroupElements * kGroupElements;
-  Block block{wide_.data(), count, padded, first_index};
-  if (view.dtype == DType::float32) {
-    block.values = gather(view, first_index, count, padded, wide_.data());
+  partial_.zero_count = tally_.take(kZeroBin);
+  // Rounding to float32 can only raise the bin.
+  const auto top = static_cast<float>(std::min(largest_of(partial_.min, partial_.max), 0x1.Ep127));
+  tally_.drain(bin_of(std::bit_cast<std::uint32_t>(top)),
+               partial_.count - partial_.non_finite_count() - partial_.zero_count, bins);
+  if (view.dtype == DType::float64) {
+    partial_.subnormal_count -= partial_.zero_count;
   } else {
-    simd_.widen(gather(view, first_index, count, padded, narrow_.data()), view.dtype, padded, wide_.data());
-  }
-  return block;
-}
-
-void ChunkScanner::add(const Block& block, Partial& partial) {
-  if (std::isfinite(block.values[0])) {
-    const BlockSums sums = sum(block.values, block.padded);
-    if (std::isfinite(sums.l1_norm)) {
-      add_finite(block, sums, block.count, partial);
-      return;
+    for (const BinCount entry : bins) {
+      if (is_subnormal_bin(entry.bin(), view.dtype)) partial_.subnormal_count += entry.count();
     }
   }
-  add_damaged(block, partial);
+  return partial_;
 }
 
-void ChunkScanner::add_damaged(const Block& block, Partial& partial) {
-  if (partial.first_non_finite == kNoIndex) {
-    partial.first_non_finite = block.first_index + simd_.find_non_finite(block.values, block.padded);
+template <DType kType>
+void ChunkScanner::add_blocks(const void* data, std::uint64_t begin, std::uint64_t end) {
+  using Real = Element<kType>::Real;
+  using Stored = std::conditional_t<size_of(kType) == sizeof(Real), Real, typename Element<kType>::Bits>;
+  Real* loaded = std::get<Buffers<Real>>(buffers_).loaded.data();
+  auto* buffer = std::is_same_v<Stored, Real> ? reinterpret_cast<Stored*>(loaded)
+                                              : reinterpret_cast<Stored*>(narrow_.data());
+  for (std::uint64_t ordinal = begin; ordinal < end; ordinal += kBlockElements) {
+    const std::size_t count = std::min<std::uint64_t>(kBlockElements, end - ordinal);
+    const Stored* stored = gather(static_cast<const Stored*>(data), memory_, ordinal, count, buffer);
+    chores_.ahead = reinterpret_cast<std::uintptr_t>(stored == buffer ? stored : stored + count);
+    chores_.ahead_step = sizeof(Stored);
+
+    Block<Real> block{{loaded, count}, ordinal};
+    if constexpr (std::is_same_v<Stored, Real>) {
+      block.values = {stored, count};
+    } else {
+      simd_.widen(stored, kType, count, loaded);
+    }
+    if (ordinal == begin)
+      scale_ = std::is_same_v<Real, float> && block.values[0] != 0 ? scale_for(block.values[0]) : 1;
+    add(block);
   }
-  const std::size_t first_finite = simd_.find_finite(block.values, block.padded);
-  const float filler = first_finite < block.count ? block.values[first_finite] : 0;
-
-  // The padding must not count as damage. A block that has any lies in wide_.
-  std::fill(wide_.data() + block.count, wide_.data() + block.padded, filler);
-  const NonFiniteCounts found = simd_.replace_non_finite(block.values, block.padded, filler, clean_.data());
-  partial.nan_count += found.nan;
-  partial.pos_inf_count += found.pos_inf;
-  partial.neg_inf_count += found.neg_inf;
-
-  const std::size_t finite_count = block.count - found.nan - found.pos_inf - found.neg_inf;
-  if (finite_count == 0) return;
-  add_finite(block, sum(clean_.data(), block.padded), finite_count, partial);
 }
 
-void ChunkScanner::add_finite(const Block& block, const BlockSums& sums, std::size_t finite_count,
-                              Partial& partial) {
-  // The element itself is kept, since -0 and +0 tie.
-  const auto locate = [&](float wanted, double& value, std::uint64_t& index) {
-    const std::size_t at = simd_.find(block.values, block.padded, wanted);
-    value = at < block.count && wanted == 0 ? std::copysign(0.0F, block.values[at]) : wanted;
-    index = block.first_index + at;
-  };
-  if (sums.min < partial.min) locate(sums.min, partial.min, partial.argmin);
-  if (sums.max > partial.max) locate(sums.max, partial.max, partial.argmax);
-
-  const double filler = sums.powers.origin;
-  const std::size_t fillers = block.padded - finite_count;
-  PowerSums powers = sums.powers;
-  powers.count = static_cast<double>(finite_count);
-  partial.moments = merge(partial.moments, Moments{powers});
-  partial.l1_norm += sums.l1_norm - static_cast<double>(fillers) * std::abs(filler);
-  if (sums.min == sums.max) {
-    tally_.add(bins_[0], block.padded);
+template <typename Real>
+void ChunkScanner::add(const Block<Real>& block) {
+  std::span<const Real> finite = block.values;
+  Survey found = survey(finite);
+  if (!std::isfinite(found.sums.l1_norm)) {
+    finite = set_damage_aside(block);
+    if (finite.empty()) return;
+    found = survey(finite);
+  }
+  add_extremes(block, found);
+  add_sums(finite, found);
+  partial_.subnormal_count += found.below_normal;
+  if (found.min == found.max) {
+    tally_.add(bins_[0], finite.size());
   } else {
-    backlog_ = block.padded;
+    backlog_ = finite.size();
   }
-  tally_.remove(filler == 0 ? kZeroBin : bin_of_value(filler), fillers);
 }
 
-BlockSums ChunkScanner::sum(const float* values, std::size_t count) {
-  if (backlog_ != count) count_backlog();
-  return simd_.sum(values, count, bins_.data(), std::exchange(backlog_, 0) > 0 ? &tally_ : nullptr);
+// Gives the finite elements.
+template <typename Real>
+std::span<const Real> ChunkScanner::set_damage_aside(const Block<Real>& block) {
+  Real* finite = std::get<Buffers<Real>>(buffers_).finite.data();
+  const NonFiniteCounts found = loops<Real>().keep_finite(block.values.data(), block.values.size(), finite);
+  partial_.nan_count += found.nan;
+  partial_.pos_inf_count += found.pos_inf;
+  partial_.neg_inf_count += found.neg_inf;
+  lower_index(indices_, block.values, block.first_ordinal, partial_.first_non_finite,
+              loops<Real>().find_non_finite);
+  return {finite, block.values.size() - found.nan - found.pos_inf - found.neg_inf};
+}
+
+template <typename Real>
+Survey ChunkScanner::survey(std::span<const Real> values) {
+  if (backlog_ != values.size()) count_backlog();
+  chores_.bins = bins_.data();
+  chores_.tally = std::exchange(backlog_, 0) > 0 ? &tally_ : nullptr;
+  return loops<Real>().survey(values.data(), values.size(), scale_, chores_);
+}
+
+template <typename Real>
+void ChunkScanner::add_extremes(const Block<Real>& block, const Survey& found) {
+  // The element itself is kept, since -0 and +0 tie.
+  const auto locate = [&](double wanted, double& value, std::uint64_t& index) {
+    if (wanted != value) index = kNoIndex;
+    const auto find = [&](const Real* values, std::size_t count) {
+      return loops<Real>().find(values, count, static_cast<Real>(wanted));
+    };
+    if (const Real* winner = lower_index(indices_, block.values, block.first_ordinal, index, find)) {
+      value = std::copysign(wanted, wanted == 0 ? *winner : wanted);
+    }
+  };
+  if (found.min <= partial_.min) locate(found.min, partial_.min, partial_.argmin);
+  if (found.max >= partial_.max) locate(found.max, partial_.max, partial_.argmax);
+}
+
+template <typename Real>
+void ChunkScanner::add_sums(std::span<const Real> finite, const Survey& found) {
+  const auto count = static_cast<double>(finite.size());
+  const double largest = largest_of(found.min, found.max);
+  const double unit = unit_for(largest);
+  const PowerSums& quick = found.sums.powers;
+  const bool in_range = std::is_same_v<Real, float>
+                            ? largest * scale_ >= kLeastScaled && largest * scale_ <= kMostScaled
+                            : unit == 1;
+
+  Moments moments{.unit = unit};
+  if (in_range && 2 * quick.s1 * quick.s1 <= count * quick.s2) {
+    const double r = 1.0 / scale_;
+    moments.sums = {0, count, quick.s1 * r, quick.s2 * r * r, quick.s3 * r * r * r, quick.s4 * r * r * r * r};
+    partial_.l1_norm += found.sums.l1_norm * r;
+  } else {
+    // About the value nearest to zero, the norms add terms of one sign and a constant has no variance at all.
+    const double origin = std::min(std::max(0.0, found.min), found.max);
+    const double scale = inverse_of_unit(unit);
+    const BlockSums sums = found.min == found.max
+                               ? BlockSums{{origin * scale, count}}
+                               : loops<Real>().sum(finite.data(), finite.size(), scale, origin * scale);
+    moments.sums = sums.powers;
+    partial_.l1_norm += sums.l1_norm * unit + count * std::abs(origin);
+  }
+  partial_.moments = merge(partial_.moments, moments);
+  if (std::is_same_v<Real, float> && largest > 0) scale_ = scale_for(static_cast<float>(largest));
 }
 
 void ChunkScanner::count_backlog() { tally_.add_each({bins_.data(), std::exchange(backlog_, 0)}); }

@@ -16,16 +16,15 @@ enum class InstructionSet : std::uint8_t { baseline, avx2, avx512 };
 // Owns the scratch memory of repeated scans. One thread uses it at a time.
 class Scanner {
  public:
-  // With 0, as many threads as the process may run on, up to 16. They start when a scan first needs them.
   // It uses the best instruction set of this CPU, up to `widest`.
-  explicit Scanner(int threads = 0, InstructionSet widest = InstructionSet::avx512);
+  explicit Scanner(InstructionSet widest = InstructionSet::avx512);
   ~Scanner();
   Scanner(const Scanner&) = delete;
   Scanner& operator=(const Scanner&) = delete;
 
-  // Fills `output`, which holds at least bins_offset(inputs.size()) bytes. The bits do not depend on the
-  // number of threads, the tensors' addresses and strides, or the caller's floating-point mode.
-  void scan(std::span<const ScanInput> inputs, std::span<std::byte> output);
+  // Fills `output`, which holds at least bins_offset(inputs.size()) bytes; `threads` is as in a Context. The
+  // bits do not depend on the threads, the tensors' addresses or the caller's floating-point mode.
+  void scan(std::span<const ScanInput> inputs, std::span<std::byte> output, int threads = 0);
 
  private:
   struct State;

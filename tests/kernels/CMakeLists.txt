@@ -6,5 +6,6 @@ else()
 endif()
 
 monitor_test(kernels_test
-             SOURCES core_test.cpp cpu_scan_test.cpp scan_check.cpp scan_layout_test.cpp scan_numbers_test.cpp
+             SOURCES core_test.cpp cpu_scan_test.cpp scan_check.cpp scan_float64_test.cpp
+                     scan_layout_test.cpp scan_numbers_test.cpp
              LINK monitor_kernels_test_support)

@@ -51,7 +51,9 @@ Layout random_layout(Dice& dice) {
 
 Values random_values(Dice& dice, DType dtype, std::size_t count) {
   const Range range = range_of(dtype);
-  const double deviation = dice.log_between(range.smallest, range.largest / 8);
+  // Most of float64's range lies beyond the bins, so half of its tensors keep to float32's.
+  const Range usual = dtype == DType::float64 && dice.below(2) == 0 ? range_of(DType::float32) : range;
+  const double deviation = dice.log_between(usual.smallest, usual.largest / 8);
   const double mean = dice.below(3) == 0 ? deviation * dice.log_between(1, 4 / range.epsilon) : 0;
   Values values = normal_values(count, dice.engine(), std::min(mean, range.largest / 4), deviation);
   if (dice.below(4) == 0) {
@@ -120,7 +122,7 @@ Batch random_batch(std::uint64_t seed) {
   Dice dice(seed);
   Batch batch;
   for (int left = 1 + dice.below(12); left > 0; --left) {
-    const DType dtype = kScannedDTypes[dice.below(kScannedDTypes.size())];
+    const DType dtype = kernels::kDTypes[dice.below(kernels::kDTypes.size())];
     const Layout layout = random_layout(dice);
     const Values values = random_values(dice, dtype, layout.count());
     batch.add(dtype, values, layout, dice.below(16));
@@ -131,9 +133,9 @@ Batch random_batch(std::uint64_t seed) {
 
 Batch every_narrow_value() {
   Batch batch;
-  for (const DType dtype : {DType::float16, DType::bfloat16}) {
+  for (const DType dtype : {DType::float16, DType::bfloat16, DType::float8_e4m3, DType::float8_e5m2}) {
     Values values;
-    for (int bits = 0; bits <= 0xFFFF; ++bits) values.push_back(decode(bits, dtype));
+    for (int bits = 0; bits < 1 << 8 * size_of(dtype); ++bits) values.push_back(decode(bits, dtype));
     batch.add(dtype, values);
   }
   return batch;

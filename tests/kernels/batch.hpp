@@ -17,8 +17,6 @@ using Values = std::vector<double>;
 
 inline constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 inline constexpr double kInf = std::numeric_limits<double>::infinity();
-inline constexpr std::array kScannedDTypes{kernels::DType::float32, kernels::DType::float16,
-                                           kernels::DType::bfloat16};
 
 // The smallest subnormal, the largest finite value, and the distance from 1 to the next value.
 struct Range {
@@ -55,7 +53,7 @@ class Batch {
 // Up to a dozen tensors of any dtype, layout, magnitude and state of health.
 Batch random_batch(std::uint64_t seed);
 
-// Each of the 65,536 values of both narrow dtypes, once.
+// Each value of float16, bfloat16, float8_e4m3 and float8_e5m2, once.
 Batch every_narrow_value();
 
 }  // namespace monitor::test

@@ -22,20 +22,22 @@ using namespace kernels;
 using cpu::InstructionSet;
 using cpu::Scanner;
 
-Backend through(Scanner& scanner) {
-  return [&scanner](auto /*memory*/, auto inputs, auto output) { scanner.scan(inputs, output); };
+Backend through(Scanner& scanner, int threads) {
+  return [&scanner, threads](auto /*memory*/, auto inputs, auto output) {
+    scanner.scan(inputs, output, threads);
+  };
 }
 
 ScanResult scan_with(int threads, const Batch& batch) {
-  Scanner scanner(threads);
-  return scan(through(scanner), batch.memory(), batch.inputs());
+  Scanner scanner;
+  return scan(through(scanner, threads), batch.memory(), batch.inputs());
 }
 
 // Enough for several threads, with subnormals and a NaN.
 Batch long_batch(int misalignment = 0, std::int64_t stride = 1) {
   constexpr std::int64_t kCount = 700'001;
   Batch batch;
-  for (const DType dtype : kScannedDTypes) {
+  for (const DType dtype : kDTypes) {
     Values values = normal_values(kCount, 1, 0, range_of(dtype).smallest / range_of(dtype).epsilon);
     values[kCount / 2] = kNan;
     batch.add(dtype, values, {1, {kCount}, {stride}}, misalignment);
@@ -58,12 +60,12 @@ std::vector<std::uint64_t> pool_signal_masks() {
 
 TEST_CASE("every instruction set of this CPU agrees with the reference") {
   for (const auto widest : {InstructionSet::baseline, InstructionSet::avx2, InstructionSet::avx512}) {
-    Scanner scanner(2, widest);
+    Scanner scanner(widest);
     CAPTURE(widest);
-    checked_scan(through(scanner), every_narrow_value());
+    checked_scan(through(scanner, 3), every_narrow_value());
     for (int seed = 500; seed < 560; ++seed) {
       CAPTURE(seed);
-      checked_scan(through(scanner), random_batch(seed));
+      checked_scan(through(scanner, 3), random_batch(seed));
     }
   }
 }
@@ -74,7 +76,7 @@ TEST_CASE("the bits do not depend on the number of threads") {
   for (const int threads : {0, 2, 3, 16}) CHECK(same_bits(scan_with(threads, batch), alone));
 }
 
-TEST_CASE("the bits do not depend on the address or the strides") {
+TEST_CASE("the bits do not depend on the address or the spacing") {
   const ScanResult aligned = scan_with(2, long_batch());
   CHECK(same_bits(scan_with(2, long_batch(1)), aligned));
   CHECK(same_bits(scan_with(2, long_batch(7, -2)), aligned));
@@ -83,7 +85,7 @@ TEST_CASE("the bits do not depend on the address or the strides") {
 TEST_CASE("the caller's floating-point mode is neither felt nor changed") {
   const Batch batch = long_batch();
   const ScanResult usual = scan_with(3, batch);
-  Scanner scanner(3);
+  Scanner scanner;
   int rounding_after = 0;
   int flags_after = 0;
   const Backend in_odd_mode = [&](auto /*memory*/, auto inputs, auto output) {
@@ -93,7 +95,7 @@ TEST_CASE("the caller's floating-point mode is neither felt nor changed") {
 #ifdef __SSE__
     _mm_setcsr(_mm_getcsr() | _MM_FLUSH_ZERO_ON | _MM_DENORMALS_ZERO_ON);
 #endif
-    scanner.scan(inputs, output);
+    scanner.scan(inputs, output, 3);
     rounding_after = std::fegetround();
     flags_after = std::fetestexcept(FE_ALL_EXCEPT);
     std::fesetenv(FE_DFL_ENV);
@@ -105,13 +107,13 @@ TEST_CASE("the caller's floating-point mode is neither felt nor changed") {
 
 TEST_CASE("threads start only for a long scan and block signals") {
   const std::vector<std::uint64_t> before = pool_signal_masks();
-  Scanner scanner(3);
+  Scanner scanner;
   Batch tiny;
   for (int i = 0; i < 1000; ++i) tiny.add(DType::float32, Values(16, i));
-  checked_scan(through(scanner), tiny);
+  checked_scan(through(scanner, 3), tiny);
   CHECK(pool_signal_masks().size() <= before.size());
 
-  checked_scan(through(scanner), long_batch());
+  checked_scan(through(scanner, 3), long_batch());
   const std::vector<std::uint64_t> after = pool_signal_masks();
   REQUIRE(after.size() >= 2);
   for (const std::uint64_t mask : std::span(after).last(2)) {
@@ -133,13 +135,13 @@ TEST_CASE("a tensor that is overwritten during a scan leaves no trace in the nex
       for (auto& element : changing) element.store(value, std::memory_order_relaxed);
     }
   });
-  Scanner scanner(1);
+  Scanner scanner;
   Batch steady;
   steady.add(DType::float32, {0, 1e-35, 1, 1e35});
-  const ScanResult right = checked_scan(through(scanner), steady);
+  const ScanResult right = checked_scan(through(scanner, 3), steady);
   for (int i = 0; i < 10'000; ++i) {
-    scan(through(scanner), {}, inputs);
-    REQUIRE(same_bits(scan(through(scanner), steady.memory(), steady.inputs()), right));
+    scan(through(scanner, 3), {}, inputs);
+    REQUIRE(same_bits(scan(through(scanner, 3), steady.memory(), steady.inputs()), right));
   }
 }
 

@@ -78,7 +78,7 @@ void add_moments(Reference& result, const std::vector<double>& finite) {
   // The mean in two parts, since one long double cannot hold it closely enough for float64's last bits.
   long double rough = 0;
   for (const double value : finite) rough += value;
-  const double near = static_cast<double>(rough / count);
+  const double near = std::clamp(static_cast<double>(rough / count), *result.min, *result.max);
   long double rest = 0;
   for (const long double value : finite) rest += value - near;
   rest /= count;

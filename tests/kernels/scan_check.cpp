@@ -5,12 +5,19 @@
 #include <cstring>
 
 #include "kernels/cpu/scan.hpp"
-#include "tests/kernels/reference.hpp"
 
 namespace monitor::test {
 namespace {
 
 using namespace kernels;
+
+struct Tolerances {
+  double norm, variance, mean, shape;
+};
+
+Tolerances tolerances_for(DType dtype) {
+  return dtype == DType::float64 ? Tolerances{1e-12, 1e-9, 1e-12, 1e-6} : Tolerances{1e-6, 1e-5, 1e-6, 1e-3};
+}
 
 void check_counts(const Partial& found, const Reference& right) {
   CHECK(found.count == right.count);
@@ -33,19 +40,23 @@ void check_figure(const char* name, std::optional<double> found, long double rig
   CHECK(is_near(found, right, tolerance, scale));
 }
 
-void check_figures(const Figures& found, const Reference& right) {
+void check_figures(const Figures& found, const Reference& right, const Tolerances& within) {
   CHECK(found.abs_max == right.abs_max);
   CHECK(found.abs_argmax == right.abs_argmax);
   CHECK(found.mean.has_value() == (right.finite_count > 0));
   CHECK(found.skewness.has_value() == (right.min != right.max));
   if (right.finite_count == 0) return;
-  check_figure("l1_norm", found.l1_norm, right.l1_norm, 1e-6);
-  check_figure("l2_norm", found.l2_norm, std::sqrt(right.sum_of_squares), 1e-6);
-  check_figure("mean", found.mean, right.mean, 1e-6, std::sqrt(right.sum_of_squares / right.finite_count));
-  check_figure("variance", found.variance, right.variance, 1e-5);
+  check_figure("l1_norm", found.l1_norm, right.l1_norm, within.norm);
+  check_figure("l2_norm", found.l2_norm, std::sqrt(right.sum_of_squares), within.norm);
+  check_figure("mean", found.mean, right.mean, within.mean,
+               std::sqrt(right.sum_of_squares / right.finite_count));
+  check_figure("variance", found.variance, right.variance, within.variance);
+  check_figure("std", found.std, std::sqrt(right.variance), within.variance / 2);
   if (right.min == right.max) return;
-  check_figure("skewness", found.skewness, right.skewness, 1e-3, std::max(1.0L, std::abs(right.skewness)));
-  check_figure("kurtosis", found.kurtosis, right.kurtosis, 1e-3, std::max(1.0L, std::abs(right.kurtosis)));
+  check_figure("skewness", found.skewness, right.skewness, within.shape,
+               std::max(1.0L, std::abs(right.skewness)));
+  check_figure("kurtosis", found.kurtosis, right.kurtosis, within.shape,
+               std::max(1.0L, std::abs(right.kurtosis)));
 }
 
 void check_bins(std::span<const BinCount> found, const Reference& right) {
@@ -64,7 +75,6 @@ void add_to_totals(Totals& totals, const Reference& right, std::size_t place) {
   const std::uint64_t bad = right.count - right.finite_count;
   if (right.count > 0) ++totals.tensor_count;
   totals.non_finite_count += bad;
-  totals.squares.sum += static_cast<double>(right.sum_of_squares);
   if (bad > 0 && totals.bad_tensor_count++ == 0) {
     totals.first_bad_tensor = place;
     totals.first_bad_count = bad;
@@ -79,7 +89,6 @@ void check_totals(const Totals& found, const Totals& right) {
   CHECK(found.first_bad_tensor == right.first_bad_tensor);
   CHECK(found.first_bad_count == right.first_bad_count);
   CHECK(found.first_bad_index == right.first_bad_index);
-  check_figure("global norm", found.squares.norm(), std::sqrt(right.squares.sum), 1e-6);
 }
 
 template <typename T>
@@ -90,8 +99,8 @@ bool same_bytes(const T& a, const T& b) {
 }  // namespace
 
 Backend cpu_backend() {
-  static cpu::Scanner scanner(3);
-  return [](auto /*memory*/, auto inputs, auto output) { scanner.scan(inputs, output); };
+  static cpu::Scanner scanner;
+  return [](auto /*memory*/, auto inputs, auto output) { scanner.scan(inputs, output, 3); };
 }
 
 Backend gpu_backend() {
@@ -129,22 +138,31 @@ ScanResult scan(const Backend& backend, std::span<const std::byte> memory, std::
   return result;
 }
 
+void check_scanned(const Scanned& found, const Reference& right, DType dtype) {
+  check_counts(found.partial, right);
+  check_figures(found.figures, right, tolerances_for(dtype));
+  if (found.bins) check_bins(*found.bins, right);
+}
+
 ScanResult checked_scan(const Backend& backend, const Batch& batch,
                         std::optional<std::size_t> room_for_bins) {
   const std::vector<ScanInput> inputs = batch.inputs();
   ScanResult result = scan(backend, batch.memory(), inputs, room_for_bins);
   Totals totals;
+  long double squares = 0;
+  double norm_tolerance = 0;
   for (std::size_t tensor = 0; tensor < inputs.size(); ++tensor) {
     const TensorView& view = inputs[tensor].view;
     const Reference right = reference_for(view);
-    const Scanned& found = result.tensors[tensor];
     CAPTURE(tensor, name_of(view.dtype), right.count, view.data, view.layout.is_contiguous());
-    check_counts(found.partial, right);
-    check_figures(found.figures, right);
-    if (found.bins) check_bins(*found.bins, right);
-    if (inputs[tensor].in_totals) add_to_totals(totals, right, tensor);
+    check_scanned(result.tensors[tensor], right, view.dtype);
+    if (!inputs[tensor].in_totals) continue;
+    add_to_totals(totals, right, tensor);
+    squares += right.sum_of_squares;
+    norm_tolerance = std::max(norm_tolerance, tolerances_for(view.dtype).norm);
   }
   check_totals(result.header.totals, totals);
+  check_figure("global norm", result.header.totals.squares.norm(), std::sqrt(squares), norm_tolerance);
   return result;
 }
 
@@ -161,7 +179,12 @@ bool same_bits(const ScanResult& a, const ScanResult& b) {
 
 bool is_near(std::optional<double> value, long double right, long double tolerance,
              std::optional<long double> scale) {
-  return value && std::abs(*value - right) <= tolerance * scale.value_or(std::abs(right));
+  if (!value) return false;
+  using Limits = std::numeric_limits<double>;
+  const long double margin =
+      right == 0 && !scale ? 0 : tolerance * scale.value_or(std::abs(right)) + Limits::denorm_min();
+  if (std::isinf(*value)) return (*value > 0 ? right : -right) + margin > Limits::max();
+  return std::abs(*value - right) <= margin;
 }
 
 }  // namespace monitor::test

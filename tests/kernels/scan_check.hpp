@@ -12,6 +12,7 @@
 #include "kernels/core/figures.hpp"
 #include "tests/kernels/backend.hpp"
 #include "tests/kernels/batch.hpp"
+#include "tests/kernels/reference.hpp"
 
 namespace monitor::test {
 
@@ -36,7 +37,10 @@ struct ScanResult {
 ScanResult scan(const Backend& backend, std::span<const std::byte> memory,
                 std::span<const kernels::ScanInput> inputs, std::optional<std::size_t> room_for_bins = {});
 
-// Also checks every field of every tensor, and the totals, to the promised accuracy.
+// Checks every field to the accuracy that is promised for the dtype.
+void check_scanned(const Scanned& found, const Reference& right, kernels::DType dtype);
+
+// Scans, and checks every tensor and the totals.
 ScanResult checked_scan(const Backend& backend, const Batch& batch,
                         std::optional<std::size_t> room_for_bins = {});
 Scanned checked_scan(const Backend& backend, kernels::DType dtype, const Values& values);
@@ -44,6 +48,7 @@ Scanned checked_scan(const Backend& backend, kernels::DType dtype, const Values&
 bool same_bits(const ScanResult& a, const ScanResult& b);
 
 // Whether the value exists and lies within `tolerance` times `scale` of `right`; by default, relative to it.
+// Beyond the ends of float64's range, the value must be what `right` rounds to.
 bool is_near(std::optional<double> value, long double right, long double tolerance,
              std::optional<long double> scale = {});
 

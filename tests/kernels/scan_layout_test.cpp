@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <memory>
 
 #include "tests/kernels/scan_check.hpp"
 
@@ -23,11 +22,14 @@ Values with_marked_ends(std::size_t count) {
 }
 
 void check_misalignments(const Backend& backend, const std::vector<std::size_t>& lengths, int below_bytes) {
-  for (const DType dtype : kScannedDTypes) {
+  for (const DType dtype : kDTypes) {
     for (const std::size_t length : lengths) {
       const Values values = with_marked_ends(length);
       Batch batch;
-      for (int offset = 0; offset * size_of(dtype) < below_bytes; ++offset) batch.add(dtype, values, offset);
+      // Long tensors of single bytes take every third offset, to keep the test quick.
+      const int step = size_of(dtype) == 1 && length > 10'000 ? 3 : 1;
+      for (int offset = 0; offset * size_of(dtype) < below_bytes; offset += step)
+        batch.add(dtype, values, offset);
       CHECK(checked_scan(backend, batch).header.totals.non_finite_count == 0);
     }
   }
@@ -50,7 +52,7 @@ SCAN_TEST("tensors of several megabytes are right at every misalignment", "[larg
 
 SCAN_TEST("tensors of many megabytes are right beside small ones", "") {
   Batch batch;
-  for (const DType dtype : kScannedDTypes) {
+  for (const DType dtype : kDTypes) {
     batch.add(dtype, with_marked_ends(3'000'001), 3).add(dtype, with_marked_ends(77), 1).add(dtype, {});
   }
   checked_scan(backend, batch);
@@ -66,6 +68,9 @@ SCAN_TEST("a strided view gives the figures of its contiguous copy", "") {
       {2, {5000, 3}, {4, 1}},                 // short ones
       {1, {70'001}, {-1}},                    // reversed
       {3, {9, 50, 31}, {-4000, 70, -2}},      // partly reversed
+      {2, {300, 500}, {-1, -300}},            // transposed and reversed
+      {2, {130, 257}, {1, 160}},              // transposed, with gaps
+      {3, {7, 40, 33}, {1, 0, 7}},            // transposed and repeated
       {2, {300, 41}, {0, 1}},                 // one row, repeated
       {2, {41, 300}, {1, 0}},                 // one column, repeated
       {2, {200, 64}, {1, 1}},                 // overlapping windows
@@ -73,21 +78,26 @@ SCAN_TEST("a strided view gives the figures of its contiguous copy", "") {
       {3, {5, 0, 7}, {100, 10, 2}},           // empty
       {8, {2, 3, 2, 3, 2, 3, 2, 3}, {1, 2, 6, 12, 36, 72, 216, 432}},
   };
-  for (const DType dtype : kScannedDTypes) {
+  for (const DType dtype : kDTypes) {
     Batch batch;
     for (const Layout& layout : layouts) batch.add(dtype, normal_values(layout.count(), 1), layout, 1);
     CHECK(checked_scan(backend, batch).header.totals.non_finite_count == 0);
   }
 }
 
-SCAN_TEST("in a permuted tensor the lowest logical index wins wherever it lies in memory", "") {
+SCAN_TEST("in a strided tensor the lowest logical index wins wherever it lies in memory", "") {
   const std::vector<Layout> layouts{{2, {513, 700}, {1, 513}},
                                     {2, {3, 40'001}, {1, 3}},
                                     {2, {40'001, 3}, {1, 40'001}},
                                     {4, {40, 130, 7, 9}, {8190, 1, 1170, 130}},
-                                    {3, {50, 3, 401}, {401, 20'050, 1}}};
+                                    {3, {50, 3, 401}, {401, 20'050, 1}},
+                                    {6, {5, 4, 7, 3, 9, 11}, {1, 5, 20, 140, 420, 3780}},
+                                    {2, {130, 257}, {1, 160}},
+                                    {2, {130, 257}, {-1, -130}},
+                                    {2, {90, 300}, {0, 1}},
+                                    {2, {300, 90}, {1, 0}}};
   std::mt19937 random(5);
-  for (const DType dtype : kScannedDTypes) {
+  for (const DType dtype : kDTypes) {
     Batch batch;
     for (const Layout& layout : layouts) {
       // From a few scattered ties to nothing but ties.
@@ -100,7 +110,7 @@ SCAN_TEST("in a permuted tensor the lowest logical index wins wherever it lies i
       }
       batch.add(dtype, Values(layout.count(), 7), layout);
     }
-    CHECK(checked_scan(backend, batch).header.totals.bad_tensor_count >= 2 * layouts.size());
+    CHECK(checked_scan(backend, batch).header.totals.bad_tensor_count >= layouts.size());
   }
 }
 
@@ -114,30 +124,72 @@ SCAN_TEST("indices follow the logical shape and not the memory", "") {
   CHECK(found.first_non_finite == 3);
 }
 
-SCAN_TEST("indices past 32 bits are exact", "[large]") {
-  // Pages that are never written all share one page of zeros.
-  static constexpr std::size_t kBytes = kPast32Bits * sizeof(std::uint16_t);
-  void* mapped =
-      mmap(nullptr, kBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  REQUIRE(mapped != MAP_FAILED);
-  const std::shared_ptr<void> owner(mapped, [](void* memory) { munmap(memory, kBytes); });
-  madvise(mapped, kBytes, MADV_HUGEPAGE);
+// Pages that are never written all share one page of zeros.
+class Zeros {
+ public:
+  explicit Zeros(std::size_t bytes) {
+    void* mapped =
+        mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    REQUIRE(mapped != MAP_FAILED);
+    madvise(mapped, bytes, MADV_HUGEPAGE);
+    bytes_ = {static_cast<std::byte*>(mapped), bytes};
+  }
+  ~Zeros() { munmap(bytes_.data(), bytes_.size()); }
+  Zeros(const Zeros&) = delete;
+  Zeros& operator=(const Zeros&) = delete;
 
-  // The same bits are 2^125 in bfloat16 and a NaN in float16.
-  static_cast<std::uint16_t*>(mapped)[kPast32Bits - 1] = 0x7E00;
-  const Layout layout{1, {kPast32Bits}, {1}};
-  const std::vector<ScanInput> inputs{{{mapped, DType::bfloat16, layout}},
-                                      {{mapped, DType::float16, layout}}};
-  const ScanResult result = scan(backend, {static_cast<std::byte*>(mapped), kBytes}, inputs);
+  [[nodiscard]] std::span<std::byte> bytes() const { return bytes_; }
+
+ private:
+  std::span<std::byte> bytes_;
+};
+
+SCAN_TEST("indices past 32 bits are exact", "[large]") {
+  // The same byte is 448 in float8_e4m3 and a NaN in float8_e5m2.
+  const Zeros zeros(kPast32Bits);
+  zeros.bytes().back() = std::byte{0x7E};
+  const Layout layout = Layout::row_major({kPast32Bits});
+  const std::vector<ScanInput> inputs{{{zeros.bytes().data(), DType::float8_e4m3, layout}},
+                                      {{zeros.bytes().data(), DType::float8_e5m2, layout}}};
+  const ScanResult result = scan(backend, zeros.bytes(), inputs);
   for (const Scanned& found : result.tensors) {
     CHECK(found.partial.count == kPast32Bits);
     CHECK(found.partial.zero_count == kPast32Bits - 1);
     CHECK(found.figures.argmin == 0);
   }
   CHECK(result.tensors[0].figures.argmax == kPast32Bits - 1);
-  CHECK(is_near(result.tensors[0].figures.l2_norm, 0x1p125, 1e-6));
+  CHECK(is_near(result.tensors[0].figures.l2_norm, 448, 1e-6));
   CHECK(result.tensors[1].figures.first_non_finite == kPast32Bits - 1);
   CHECK(result.header.totals.first_bad_index == kPast32Bits - 1);
+}
+
+SCAN_TEST("a transposed tensor's indices past 32 bits are exact", "[large]") {
+  constexpr std::int64_t kRows = 65'601;
+  constexpr std::int64_t kColumns = 65'539;
+  const Zeros zeros(kRows * kColumns * sizeof(std::uint16_t));
+  const auto place = [&](std::int64_t row, std::int64_t column, double value) {
+    reinterpret_cast<std::uint16_t*>(zeros.bytes().data())[row + column * kRows] =
+        encode(value, DType::bfloat16);
+    return static_cast<std::uint64_t>(row * kColumns + column);
+  };
+  // Of each pair, the one that wins lies later in memory.
+  const auto place_pair = [&](std::int64_t row, std::int64_t column, double value) {
+    place(row + 1, 3, value);
+    return place(row, column, value);
+  };
+  const std::uint64_t argmax = place_pair(kRows - 2, kColumns - 1, 5);
+  const std::uint64_t argmin = place_pair(kRows - 4, 4, -3);
+  const std::uint64_t first_nan = place_pair(kRows - 6, kColumns - 2, kNan);
+  REQUIRE(first_nan > kPast32Bits);
+
+  const std::vector<ScanInput> inputs{
+      {{zeros.bytes().data(), DType::bfloat16, {2, {kRows, kColumns}, {1, kRows}}}}};
+  const Scanned found = scan(backend, zeros.bytes(), inputs).tensors[0];
+  CHECK(found.partial.zero_count == kRows * kColumns - 6);
+  CHECK(found.figures.argmax == argmax);
+  CHECK(found.figures.argmin == argmin);
+  CHECK(found.figures.first_non_finite == first_nan);
+  CHECK(is_near(found.figures.l1_norm, 16, 1e-6));
 }
 
 SCAN_TEST("a bin counts past 32 bits", "[large]") {
@@ -170,9 +222,9 @@ SCAN_TEST("a list with no elements has empty totals", "") {
 SCAN_TEST("5000 tiny tensors of mixed dtypes are each right", "") {
   Batch batch;
   for (int i = 0; i < 5000; ++i) {
-    Values values = normal_values(16, i, 0, std::ldexp(1, i % 20 - 12));
+    Values values = normal_values(16, i, 0, std::ldexp(1, i % 19 - 12));
     if (i % 1000 == 777) values[i % 16] = kInf;
-    batch.add(kScannedDTypes[i % kScannedDTypes.size()], values, i % 8);
+    batch.add(kDTypes[i % kDTypes.size()], values, i % 8);
   }
   const Totals totals = checked_scan(backend, batch).header.totals;
   CHECK(totals.bad_tensor_count == 5);
@@ -219,7 +271,7 @@ SCAN_TEST("random lists agree with the reference", "") {
 
 SCAN_TEST("the same input gives the same bits whatever was scanned in between", "") {
   Batch batch = random_batch(1000);
-  for (const DType dtype : kScannedDTypes) batch.add(dtype, normal_values(1'500'001, 1, 0.01), 1);
+  for (const DType dtype : kDTypes) batch.add(dtype, normal_values(1'500'001, 1, 0.01), 1);
   const ScanResult first = scan(backend, batch.memory(), batch.inputs());
   for (int seed = 0; seed < 10; ++seed) {
     const Batch other = random_batch(seed);

@@ -21,12 +21,16 @@ Values narrow_spread(DType dtype, std::size_t count, double mean) {
   return normal_values(count, count, mean, std::abs(mean) * range_of(dtype).epsilon * 2);
 }
 
+// Brings values up to 60,000 within the dtype's range.
+double reach_of(DType dtype) { return std::min(1.0, range_of(dtype).largest / 60'000); }
+
 SCAN_TEST("non-finite elements are counted and kept out of the figures", "") {
-  for (const DType dtype : kScannedDTypes) {
+  for (const DType dtype : kDTypes) {
     const Scanned found = checked_scan(backend, dtype, {1, 2, kNan, kInf, -kInf});
-    CHECK(found.partial.nan_count == 1);
-    CHECK(found.partial.pos_inf_count == 1);
-    CHECK(found.partial.neg_inf_count == 1);
+    const std::uint64_t infinities = dtype == DType::float8_e4m3 ? 0 : 1;  // it stores them as NaN
+    CHECK(found.partial.nan_count == 3 - 2 * infinities);
+    CHECK(found.partial.pos_inf_count == infinities);
+    CHECK(found.partial.neg_inf_count == infinities);
     CHECK(found.figures.first_non_finite == 2);
     CHECK(found.figures.mean == 1.5);
     CHECK(found.bins == std::vector{BinCount::of(0x3F8, 1), BinCount::of(0x400, 1)});
@@ -35,7 +39,7 @@ SCAN_TEST("non-finite elements are counted and kept out of the figures", "") {
 
 SCAN_TEST("a tensor with no finite element has no histogram and no mean", "") {
   Batch batch;
-  for (const DType dtype : kScannedDTypes) {
+  for (const DType dtype : kDTypes) {
     for (const double value : {kNan, -kNan, kInf, -kInf}) {
       for (const std::size_t count : {std::size_t{1}, std::size_t{37}, kLong}) {
         batch.add(dtype, Values(count, value), 1);
@@ -49,7 +53,7 @@ SCAN_TEST("a tensor with no finite element has no histogram and no mean", "") {
 }
 
 SCAN_TEST("one finite element is found among NaNs and one NaN among finite elements", "") {
-  for (const DType dtype : kScannedDTypes) {
+  for (const DType dtype : kDTypes) {
     Batch batch;
     for (const std::size_t place : {std::size_t{0}, std::size_t{2048}, std::size_t{131'071}, kLong - 1}) {
       Values values(kLong, kNan);
@@ -94,7 +98,7 @@ SCAN_TEST("two close values have the right sample variance", "") {
 }
 
 SCAN_TEST("argmax passes over NaN and takes the first of equals", "") {
-  for (const DType dtype : kScannedDTypes) {
+  for (const DType dtype : kDTypes) {
     CHECK(checked_scan(backend, dtype, {3, kNan, 1, 5}).figures.argmax == 3);
     CHECK(checked_scan(backend, dtype, {1, 3, 1, 3, 1}).figures.argmax == 1);
     CHECK(checked_scan(backend, dtype, {-3, -1, -7}).figures.argmax == 1);
@@ -103,7 +107,7 @@ SCAN_TEST("argmax passes over NaN and takes the first of equals", "") {
 }
 
 SCAN_TEST("the lowest index wins a tie however far apart the equals lie", "") {
-  for (const DType dtype : kScannedDTypes) {
+  for (const DType dtype : kDTypes) {
     Batch batch;
     for (const std::size_t period : {2, 33, 4099, 70'001}) {
       Values values = normal_values(kLong, period);
@@ -122,13 +126,12 @@ SCAN_TEST("extremes are found in rising and falling values", "") {
   std::iota(rising.begin(), rising.end(), -1000);
   for (double& value : rising) value /= 8;
   Batch batch;
-  for (const DType dtype : kScannedDTypes)
-    batch.add(dtype, rising).add(dtype, {rising.rbegin(), rising.rend()});
+  for (const DType dtype : kDTypes) batch.add(dtype, rising).add(dtype, {rising.rbegin(), rising.rend()});
   checked_scan(backend, batch);
 }
 
 SCAN_TEST("zeros of either sign tie and stay out of the histogram", "") {
-  for (const DType dtype : kScannedDTypes) {
+  for (const DType dtype : kDTypes) {
     Batch batch;
     for (const double zero : {0.0, -0.0}) {
       Values late(kLong, -zero);
@@ -150,23 +153,38 @@ SCAN_TEST("mostly zero tensors are right", "") {
   Values values = normal_values(kLong, 1);
   for (double& value : values) value = std::abs(value) > 2.6 ? value : 0;
   Batch batch;
-  for (const DType dtype : kScannedDTypes) batch.add(dtype, values);
+  for (const DType dtype : kDTypes) batch.add(dtype, values);
   checked_scan(backend, batch);
 }
 
-SCAN_TEST("every float16 and bfloat16 value is decoded and binned", "") {
+SCAN_TEST("every value of the narrow dtypes is decoded and binned", "") {
   const ScanResult result = checked_scan(backend, every_narrow_value());
   CHECK(result.tensors[0].partial.nan_count == 2046);
   CHECK(result.tensors[0].partial.subnormal_count == 2046);
   CHECK(result.tensors[1].partial.nan_count == 254);
   CHECK(result.tensors[1].bins.value().size() == 4080);
+  CHECK(result.tensors[2].partial.non_finite_count() == 2);
+  CHECK(result.tensors[2].partial.subnormal_count == 14);
+  CHECK(result.tensors[3].partial.nan_count == 6);
+  CHECK(result.tensors[3].figures.max == 57344);
+}
+
+SCAN_TEST("the top octave of float8_e4m3 holds numbers and one NaN", "") {
+  alignas(16) const std::array bytes{std::byte{0x78}, std::byte{0x7E}, std::byte{0x7F}};
+  const std::vector<ScanInput> inputs{{{bytes.data(), DType::float8_e4m3, Layout::row_major({3})}}};
+  const Scanned found = scan(backend, bytes, inputs).tensors[0];
+  CHECK(found.figures.min == 256);
+  CHECK(found.figures.max == 448);
+  CHECK(found.partial.nan_count == 1);
+  CHECK(found.partial.pos_inf_count == 0);
 }
 
 SCAN_TEST("a constant has exactly no variance", "") {
-  for (const DType dtype : kScannedDTypes) {
+  for (const DType dtype : kDTypes) {
     const Range range = range_of(dtype);
     Batch batch;
-    for (const double value : {0.1, -12345.678, range.smallest, range.largest, -range.largest}) {
+    for (const double value :
+         {0.1, -12345.678 * reach_of(dtype), range.smallest, range.largest, -range.largest}) {
       Values values(kLong, value);
       batch.add(dtype, Values(3, value)).add(dtype, values, 1);
       values[0] = values[5000] = kNan;
@@ -178,12 +196,13 @@ SCAN_TEST("a constant has exactly no variance", "") {
 }
 
 SCAN_TEST("figures are right from the smallest subnormal to the largest finite value", "") {
-  for (const DType dtype : kScannedDTypes) {
+  for (const DType dtype : kDTypes) {
     const auto [smallest, largest, epsilon] = range_of(dtype);
     Batch batch;
     batch.add(dtype, {largest, -largest}).add(dtype, {smallest, 0}).add(dtype, {smallest, -largest, 1});
     batch.add(dtype, {largest, largest * (1 - epsilon), largest}).add(dtype, {-largest, largest, largest});
-    for (int octave = 0; std::ldexp(smallest, octave) < largest / 8; octave += 3) {
+    const int step = dtype == DType::float64 ? 17 : 3;
+    for (int octave = 0; std::ldexp(smallest, octave) < largest / 8; octave += step) {
       batch.add(dtype, normal_values(5000, octave, 0, std::ldexp(smallest, octave)));
     }
     checked_scan(backend, batch);
@@ -191,7 +210,7 @@ SCAN_TEST("figures are right from the smallest subnormal to the largest finite v
 }
 
 SCAN_TEST("the magnitude may change by any amount within a tensor", "") {
-  for (const DType dtype : kScannedDTypes) {
+  for (const DType dtype : kDTypes) {
     const Range range = range_of(dtype);
     Batch batch;
     for (const double small : {0.0, range.smallest * 100, 1e-3}) {
@@ -206,14 +225,15 @@ SCAN_TEST("the magnitude may change by any amount within a tensor", "") {
 }
 
 SCAN_TEST("a mean that dwarfs the spread cancels nothing", "") {
-  for (const DType dtype : kScannedDTypes) {
+  for (const DType dtype : kDTypes) {
     const Range range = range_of(dtype);
     Batch batch;
-    for (const double mean : {1.0, -30000.0, range.largest / 2, range.smallest / range.epsilon}) {
+    for (const double mean :
+         {1.0, -30000 * reach_of(dtype), range.largest / 2, range.smallest / range.epsilon}) {
       batch.add(dtype, narrow_spread(dtype, 100, mean)).add(dtype, narrow_spread(dtype, kLong, mean), 1);
     }
     for (const std::size_t place : {std::size_t{0}, kLong / 2}) {
-      Values values(kLong, 1024);
+      Values values(kLong, 128);
       values[place] *= 1 + range.epsilon;
       batch.add(dtype, values);
     }
@@ -221,13 +241,30 @@ SCAN_TEST("a mean that dwarfs the spread cancels nothing", "") {
   }
 }
 
-SCAN_TEST("a large mean survives a first element that says nothing about it", "") {
-  for (const DType dtype : kScannedDTypes) {
+// Equal terms round the same way each time, so their errors add up rather than cancel.
+SCAN_TEST("long runs of equal terms after a large one round no error into the sums", "") {
+  for (const DType dtype : {DType::float32, DType::float64}) {
     Batch batch;
-    for (const std::size_t count : {std::size_t{1000}, 4 * kLong}) {
-      Values values = narrow_spread(dtype, count, 1000);
+    for (const double term : {0.1, 1.0 / 3, 0.7, 1e-4, 3e-8, 5e-17}) {
+      for (const double lean : {0.0, 0.9, 3.0}) {
+        Values values(20'011);
+        for (std::size_t i = 0; i < values.size(); ++i) values[i] = term * (lean + (i % 2 == 0 ? 1 : -1));
+        batch.add(dtype, values);
+        for (std::size_t i = 0; i < values.size(); i += 2048) values[i] = 1.1;
+        batch.add(dtype, values);
+      }
+    }
+    checked_scan(backend, batch);
+  }
+}
+
+SCAN_TEST("a large mean survives a first element that says nothing about it", "") {
+  for (const DType dtype : kDTypes) {
+    Batch batch;
+    for (const std::size_t count : {std::size_t{1000}, 2 * kLong}) {
+      Values values = narrow_spread(dtype, count, 1000 * reach_of(dtype));
       for (const double first : {kNan, -kInf, 0.0, 1001.0, -1000.0, 60000.0}) {
-        values[0] = first;
+        values[0] = first * reach_of(dtype);
         batch.add(dtype, values);
       }
     }
@@ -236,12 +273,12 @@ SCAN_TEST("a large mean survives a first element that says nothing about it", ""
 }
 
 SCAN_TEST("a large mean survives an odd element at every vector's start", "") {
-  for (const DType dtype : kScannedDTypes) {
+  for (const DType dtype : kDTypes) {
     Batch batch;
     for (const std::size_t period : {8, 16, 32, 2048}) {
-      Values values = narrow_spread(dtype, kLong, 1000);
+      Values values = narrow_spread(dtype, kLong, 1000 * reach_of(dtype));
       for (const double odd : {kNan, 0.0, 1010.0, -60000.0}) {
-        for (std::size_t i = 0; i < kLong; i += period) values[i] = odd;
+        for (std::size_t i = 0; i < kLong; i += period) values[i] = odd * reach_of(dtype);
         batch.add(dtype, values);
       }
     }
