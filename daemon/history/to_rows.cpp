@@ -13,8 +13,8 @@ void add_figures(query::TensorRow& row, const model::TensorResult& result, doubl
   row.neg_inf_count = partial.neg_inf_count;
   row.zero_count = partial.zero_count;
   row.subnormal_count = partial.subnormal_count;
-  row.figures = kernels::figures_of(partial, divisor);
-  if (histogram && result.bins) row.histogram = kernels::expand(*result.bins, divisor);
+  row.figures = result.figures(divisor);
+  if (histogram) row.histogram = result.histogram(divisor);
 }
 
 }  // namespace

@@ -13,8 +13,9 @@ Magnitudes magnitudes_of(const kernels::Histogram& histogram) {
     const Span values{histogram.edges[i], histogram.edges[i + 1]};
     const bool negative = values.from < 0;
     const double outer = negative ? -values.from : values.to;
-    const double inner = std::max(negative ? -values.to : values.from, outer / 2);  // the least bin reaches 0
-    const Span decades{std::log10(inner), std::log10(outer)};
+    const double inner = negative ? -values.to : values.from;
+    const Span decades{std::log10(inner > 0 ? inner : outer / 2),
+                       std::log10(outer)};  // the least bin reaches 0
     if (histogram.counts[i] == 0 || !std::isnormal(decades.size())) continue;
 
     const double height = static_cast<double>(histogram.counts[i]) / (decades.size() * kOctavesPerDecade);

@@ -1,3 +1,3 @@
-monitor_library(monitor_kernels SOURCES arguments.cpp PUBLIC monitor_cpu $<TARGET_NAME_IF_EXISTS:monitor_cuda>)
+monitor_library(monitor_kernels SOURCES arguments.cpp scan.cpp PUBLIC monitor_cpu $<TARGET_NAME_IF_EXISTS:monitor_cuda>)
 add_library(monitor::kernels ALIAS monitor_kernels)
 target_include_directories(monitor_kernels INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/kernels/include>)

@@ -1,1 +1,1 @@
-monitor_library(monitor_core SOURCES figures.cpp histogram.cpp tensor_view.cpp)
+monitor_library(monitor_core SOURCES figures.cpp histogram.cpp tensor_scan.cpp tensor_view.cpp)

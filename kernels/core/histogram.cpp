@@ -7,11 +7,6 @@
 namespace monitor::kernels {
 namespace {
 
-double inner_edge(std::uint32_t magnitude_bin) {
-  if (magnitude_bin >= kFirstNonFiniteBin) return 0x1p128;
-  return std::bit_cast<float>(magnitude_bin << (32 - kBinBits));
-}
-
 Histogram magnitudes(std::span<const BinCount> bins, std::uint32_t sign, double scale) {
   std::uint32_t first = kNegativeBin;
   std::uint32_t last = 0;
@@ -32,6 +27,11 @@ Histogram magnitudes(std::span<const BinCount> bins, std::uint32_t sign, double 
 }
 
 }  // namespace
+
+double inner_edge(std::uint32_t magnitude_bin) {
+  if (magnitude_bin >= kFirstNonFiniteBin) return 0x1p128;
+  return std::bit_cast<float>(magnitude_bin << (32 - kBinBits));
+}
 
 void HistogramSum::add(std::span<const BinCount> bins) {
   for (const BinCount entry : bins) counts_[entry.bin()] += entry.count();

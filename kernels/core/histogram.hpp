@@ -27,6 +27,9 @@ MONITOR_HD constexpr bool is_subnormal_bin(std::uint32_t bin, DType dtype) {
          bin_of(__builtin_bit_cast(std::uint32_t, static_cast<float>(smallest_normal(dtype))));
 }
 
+// The least magnitude in a bin, which is given without its sign.
+double inner_edge(std::uint32_t magnitude_bin);
+
 // One occupied bin. A histogram is a list of these in rising order of bin().
 struct BinCount {
   std::uint64_t packed = 0;
@@ -59,7 +62,7 @@ struct Histogram {
 };
 
 // Every fixed bin of each sign from the first occupied to the last, and one empty bin across zero between
-// the signs. Edges are divided by `scale`.
+// the signs. Edges are divided by `scale`. TensorScan::histogram() also widens float64's end bins.
 Histogram expand(std::span<const BinCount> bins, double scale = 1);
 
 }  // namespace monitor::kernels

@@ -97,6 +97,11 @@ std::optional<ByteExtent> byte_extent(const Layout& layout, DType dtype);
 // Why the view cannot be a tensor's, if it cannot.
 std::optional<std::string> fault_of(const TensorView& view);
 
+// Whether a shard's `length` places from `offset` on fit an axis of length `whole`.
+constexpr bool lies_within(std::int64_t offset, std::int64_t length, std::int64_t whole) {
+  return offset >= 0 && length >= 0 && whole >= 0 && offset <= whole - length;
+}
+
 std::vector<std::int64_t> coordinates_of(std::uint64_t index, std::span<const std::int64_t> shape);
 
 }  // namespace monitor::kernels

@@ -7,6 +7,7 @@ add_library(
   greeting.cpp
   host_backend.cpp
   host_memory.cpp
+  kernels_scan.cpp
   lane.cpp
   link.cpp
   run.cpp

@@ -30,9 +30,7 @@ template <typename Converted, typename View>
 Converted convert(const View* view, const kernels::Subject& subject) {
   if (view == nullptr) refuse(subject, "it is NULL");
   if (!kernels::is_dtype(view->dtype)) refuse(subject, std::format("{} is not a monitor_dtype", view->dtype));
-  if (view->rank < 0 || view->rank > kernels::kMaxRank) {
-    refuse(subject, std::format("rank {} is not between 0 and {}", view->rank, kernels::kMaxRank));
-  }
+  check_rank(view->rank, subject);
   if (view->rank > 0 && view->shape == nullptr) refuse(subject, "its shape is NULL");
   kernels::Layout layout = kernels::Layout::row_major(std::span(view->shape, view->rank));
   if (view->strides != nullptr) std::copy_n(view->strides, view->rank, layout.strides.begin());
@@ -59,6 +57,11 @@ void check_size(std::size_t given, std::size_t expected, const char* type) {
   if (given != expected) {
     bad_argument(std::format("{0}.size is {1}: set it to sizeof({0}), which is {2}", type, given, expected));
   }
+}
+
+void check_rank(std::int32_t rank, const kernels::Subject& subject) {
+  if (rank < 0 || rank > kernels::kMaxRank)
+    refuse(subject, std::format("rank {} is not between 0 and {}", rank, kernels::kMaxRank));
 }
 
 kernels::Context context_of(const monitor_context* context) {

@@ -51,6 +51,7 @@ const T& sized(const T* pointer, const char* type) {
 }
 
 // These refuse only what has no C++ form, such as rank 9. The operation's own checks see to the rest.
+void check_rank(std::int32_t rank, const kernels::Subject& subject);
 kernels::Context context_of(const monitor_context* context);
 kernels::Device device_of(monitor_device device, const kernels::Subject& subject);
 kernels::TensorView view_of(const monitor_view* view, const kernels::Subject& subject);

@@ -33,9 +33,7 @@ void check_shard(const monitor_tensor& tensor) {
     refuse(tensor, "give both global_shape and shard_offset, or neither");
   }
   for (int axis = 0; tensor.global_shape != nullptr && axis < tensor.rank; ++axis) {
-    const std::int64_t whole = tensor.global_shape[axis];
-    if (whole < 0 || tensor.shard_offset[axis] < 0 ||
-        tensor.shard_offset[axis] > whole - tensor.shape[axis]) {
+    if (!kernels::lies_within(tensor.shard_offset[axis], tensor.shape[axis], tensor.global_shape[axis])) {
       refuse(tensor, std::format("the shard lies outside global_shape on axis {}", axis));
     }
   }

@@ -7,8 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "kernels/core/histogram.hpp"
-#include "kernels/core/partial.hpp"
+#include "kernels/core/tensor_scan.hpp"
 #include "libmonitor/model/placement.hpp"
 #include "libmonitor/model/schema.hpp"
 
@@ -27,10 +26,7 @@ struct RunInfo {
   std::int64_t started_ns = 0;  // since 1970, as all times are
 };
 
-struct TensorResult {
-  kernels::Partial partial;
-  std::optional<std::vector<kernels::BinCount>> bins;  // empty when the histogram was dropped
-};
+using TensorResult = kernels::TensorScan;
 
 // Holds the stored values' partials; unscale.hpp turns them into figures.
 struct StepRecord {

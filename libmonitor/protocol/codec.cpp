@@ -153,24 +153,11 @@ Plan decode_plan(std::span<const std::byte> bytes) {
 }
 
 std::vector<model::TensorResult> decode_detail(std::span<std::byte> bytes, std::size_t tensor_count) {
-  require(bytes.size() >= kernels::bins_offset(tensor_count), "a scan's output ends too early");
-  const std::size_t bin_count =
-      (bytes.size() - kernels::bins_offset(tensor_count)) / sizeof(kernels::BinCount);
-  const kernels::ScanOutput output(bytes.data(), tensor_count);
-  std::vector<model::TensorResult> results(tensor_count);
-  std::size_t claimed = 0;  // histograms do not overlap, so the copies are no larger than the bytes
-  for (std::size_t tensor = 0; tensor < tensor_count; ++tensor) {
-    const kernels::ScanEntry& entry = output.entry(tensor);
-    results[tensor].partial = entry.partial;
-    if (entry.first_bin == kernels::ScanEntry::kNoRoom) continue;
-    claimed += entry.bin_count;
-    require(entry.bin_count <= kernels::kBins && claimed <= bin_count &&
-                std::size_t{entry.first_bin} + entry.bin_count <= bin_count,
-            "a histogram lies outside the scan's output");
-    const auto bins = output.bins_of(tensor);
-    results[tensor].bins.emplace(bins.begin(), bins.end());
+  try {
+    return kernels::read_scan(bytes, tensor_count).tensors;
+  } catch (const std::invalid_argument& error) {
+    throw Error(error.what());
   }
-  return results;
 }
 
 }  // namespace monitor::protocol

@@ -64,6 +64,11 @@ TEST_CASE("negative values hang below their magnitude, and the bin that touches 
   CHECK(shape.decades == Span{std::log10(1e-39 / 2), std::log10(30720)});
 }
 
+TEST_CASE("float64's end bin is drawn as far as it reaches", "[gui]") {
+  const Magnitudes shape = magnitudes_of({.edges = {-1e300, -1e38}, .counts = {5}});
+  CHECK(shape.decades == Span{38, 300});
+}
+
 TEST_CASE("figures are short, but never rounded into something they are not", "[gui]") {
   CHECK(brief(1048576) == "1048576");
   CHECK(brief(0.000123456) == "0.0001235");

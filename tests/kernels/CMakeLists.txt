@@ -1,4 +1,5 @@
-monitor_library(monitor_kernels_test_support SOURCES batch.cpp reference.cpp PUBLIC monitor::kernels)
+monitor_library(monitor_kernels_test_support SOURCES batch.cpp platform.cpp reference.cpp
+                PUBLIC monitor::kernels)
 if(MONITOR_CUDA)
   target_sources(monitor_kernels_test_support PRIVATE gpu_backend.cpp)
 else()
@@ -6,6 +7,6 @@ else()
 endif()
 
 monitor_test(kernels_test
-             SOURCES core_test.cpp cpu_scan_test.cpp scan_check.cpp scan_float64_test.cpp
-                     scan_layout_test.cpp scan_numbers_test.cpp
-             LINK monitor_kernels_test_support)
+             SOURCES core_test.cpp cpu_scan_test.cpp scan_c_test.cpp scan_check.cpp scan_float64_test.cpp
+                     scan_layout_test.cpp scan_numbers_test.cpp scan_plan_test.cpp scan_results_test.cpp
+             LINK monitor_kernels_test_support monitor::monitor)

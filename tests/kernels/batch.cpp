@@ -118,6 +118,12 @@ std::vector<kernels::ScanInput> Batch::inputs() const {
   return inputs;
 }
 
+std::vector<kernels::TensorView> Batch::views() const {
+  std::vector<kernels::TensorView> views(inputs_.size());
+  std::ranges::transform(inputs(), views.begin(), &kernels::ScanInput::view);
+  return views;
+}
+
 Batch random_batch(std::uint64_t seed) {
   Dice dice(seed);
   Batch batch;

@@ -38,6 +38,7 @@ class Batch {
 
   [[nodiscard]] std::span<const std::byte> memory() const { return std::as_bytes(std::span(lines_)); }
   [[nodiscard]] std::vector<kernels::ScanInput> inputs() const;  // valid until the next add()
+  [[nodiscard]] std::vector<kernels::TensorView> views() const;  // likewise
 
  private:
   struct alignas(256) Line {
