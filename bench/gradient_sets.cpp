@@ -1,5 +1,7 @@
 #include "bench/gradient_sets.hpp"
 
+#include <iostream>
+
 namespace monitor::bench {
 namespace {
 
@@ -41,6 +43,12 @@ std::vector<kernels::ScanInput> GradientSet::inputs(const std::byte* buffer) con
     list.push_back({{buffer + starts[list.size()], dtype, kernels::Layout::row_major({&count, 1})}});
   }
   return list;
+}
+
+void print_counts(const GradientSet& set) {
+  std::cout << set.name << ':';
+  for (const std::int64_t count : set.counts) std::cout << count << ' ';
+  std::cout << '\n';
 }
 
 GradientSet resnet50() {

@@ -27,6 +27,9 @@ GradientSet gpt2();
 GradientSet llama_1b(kernels::DType dtype = kernels::DType::bfloat16);
 GradientSet llama_8b();
 
+// "name:count count ...", for a script that makes the same tensors in PyTorch.
+void print_counts(const GradientSet& set);
+
 inline double median(std::vector<double> samples) {
   std::ranges::sort(samples);
   return samples[samples.size() / 2];

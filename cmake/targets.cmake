@@ -39,3 +39,10 @@ function(monitor_program name)
   add_executable(${name} ${ARG_SOURCES})
   target_link_libraries(${name} PRIVATE monitor_options ${ARG_LINK})
 endfunction()
+
+# monitor_either_compiler(file...): .cu files of this folder that a build without CUDA compiles as C++.
+function(monitor_either_compiler)
+  if(NOT MONITOR_CUDA)
+    set_source_files_properties(${ARGN} PROPERTIES LANGUAGE CXX)
+  endif()
+endfunction()

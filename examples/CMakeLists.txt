@@ -5,9 +5,13 @@ file(READ ${PROJECT_SOURCE_DIR}/LICENSE text)
 file(CONFIGURE OUTPUT default_text.hpp @ONLY
      CONTENT "namespace demo {\ninline constexpr const char* kDefaultText = R\"text(@text@)text\";\n}\n")
 
-monitor_program(monitor-demo SOURCES demo/main.cpp demo/on_cpu.cpp LINK monitor::monitor CLI11::CLI11)
+monitor_program(monitor-demo SOURCES demo/main.cpp demo/on_cpu.cpp
+                LINK monitor::monitor monitor::kernels CLI11::CLI11)
 target_include_directories(monitor-demo PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 if(MONITOR_CUDA)
   target_sources(monitor-demo PRIVATE demo/on_gpu.cu)
   target_compile_options(monitor-demo PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:--extended-lambda>)
 endif()
+
+monitor_library(monitor_example_adamw SOURCES adamw/adamw.cu PUBLIC monitor::kernels)
+monitor_either_compiler(adamw/adamw.cu)

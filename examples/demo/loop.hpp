@@ -9,6 +9,7 @@
 #include <thread>
 #include <vector>
 
+#include <monitor/kernels.hpp>
 #include <monitor/monitor.hpp>
 
 #include "examples/demo/model.hpp"
@@ -20,13 +21,18 @@ inline constexpr float kLearningRate = 0.1F;
 inline constexpr float kJumpFactor = 20;
 inline constexpr double kJumpAt = 0.85;  // of the steps
 
-// Gradient descent. The device reads the verdict itself, so the host never waits for it.
+// Gradient descent, as one fused assignment. The device reads the verdict itself, so the host never waits for
+// it.
 template <typename Device>
 void descend(Device& device, ModelOn<Device> model, const monitor::Verdict* verdict, float learning_rate) {
-  device.for_each(model.weight_count, [=] ON_DEVICE(int i) {
-    if (verdict->found_inf != 0) return;
-    model.weights[i] -= learning_rate * (static_cast<float>(model.gradients[i]) / verdict->loss_scale);
-  });
+  using namespace monitor::kernels;
+  const auto where = device.id().type == MONITOR_CUDA ? cuda_device(device.id().index) : kHost;
+  const Layout flat = Layout::row_major({model.weight_count});
+  const auto weights = lazy(MutableView{model.weights, DType::float32, flat, where});
+  const auto gradients = lazy(TensorView{model.gradients, DType::float16, flat, where});
+  const auto stepped = weights - learning_rate * (gradients / Scalar::at(&verdict->loss_scale, where));
+  evaluate(lazy_assign(weights, select(Scalar::at(&verdict->found_inf, where), weights, stepped)),
+           Context{.stream = static_cast<CUstream_st*>(device.stream())});
 }
 
 inline void print_progress(const monitor::Verdict& verdict, float loss, float learning_rate) {

@@ -13,3 +13,10 @@
 #else
 #define MONITOR_EITHER_SIDE
 #endif
+
+// Goes before a shared loop that a GPU should keep rolled, to save code.
+#ifdef __CUDA_ARCH__
+#define MONITOR_ROLLED _Pragma("unroll 1")
+#else
+#define MONITOR_ROLLED
+#endif

@@ -3,6 +3,7 @@ add_library(
   allocations.cpp
   api.cpp
   boundary.cpp
+  checks_api.cpp
   description.cpp
   greeting.cpp
   host_backend.cpp

@@ -64,6 +64,15 @@ void check_rank(std::int32_t rank, const kernels::Subject& subject) {
     refuse(subject, std::format("rank {} is not between 0 and {}", rank, kernels::kMaxRank));
 }
 
+void check_value(const monitor_value& value, std::string_view name) {
+  if (value.type < MONITOR_VALUE_NONE || value.type > MONITOR_VALUE_FLOAT64_AT) {
+    bad_argument(std::format("{}: {} is not a monitor_value_type", name, value.type));
+  }
+  if (value.type > MONITOR_VALUE_NUMBER && value.address == nullptr) {
+    bad_argument(std::format("{}: its address is NULL", name));
+  }
+}
+
 kernels::Context context_of(const monitor_context* context) {
   if (context == nullptr) return {};
   const monitor_context& given = sized(context, "monitor_context");

@@ -50,6 +50,8 @@ const T& sized(const T* pointer, const char* type) {
   return *pointer;
 }
 
+void check_value(const monitor_value& value, std::string_view name);
+
 // These refuse only what has no C++ form, such as rank 9. The operation's own checks see to the rest.
 void check_rank(std::int32_t rank, const kernels::Subject& subject);
 kernels::Context context_of(const monitor_context* context);

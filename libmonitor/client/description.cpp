@@ -79,15 +79,6 @@ model::TensorInfo info_of(const monitor_tensor& tensor) {
           copy(tensor.shard_offset)};
 }
 
-void check_value(const monitor_value& value, std::string_view name) {
-  if (value.type < MONITOR_VALUE_NONE || value.type > MONITOR_VALUE_FLOAT32_AT) {
-    bad_argument(std::format("{}: {} is not a monitor_value_type", name, value.type));
-  }
-  if (value.type == MONITOR_VALUE_FLOAT32_AT && value.address == nullptr) {
-    bad_argument(std::format("{}: its address is NULL", name));
-  }
-}
-
 void check_values(const monitor_step_info& step) {
   check_value(step.loss, "loss");
   check_value(step.loss_scale, "loss_scale");

@@ -40,6 +40,7 @@ MONITOR_HD inline Gate open_gate(protocol::Shared& shared, std::uint64_t ticket,
 }
 
 MONITOR_HD inline double read_value(const monitor_value& value) {
+  if (value.type == MONITOR_VALUE_FLOAT64_AT) return *static_cast<const double*>(value.address);
   return value.type == MONITOR_VALUE_FLOAT32_AT ? *static_cast<const float*>(value.address) : value.number;
 }
 

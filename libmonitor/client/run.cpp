@@ -188,6 +188,7 @@ StepArguments Run::arguments_for(const monitor_step_info& step) {
   };
   const auto checked = [&](const monitor_value& value, const char* name) {
     if (value.type == MONITOR_VALUE_FLOAT32_AT) check_address(value.address, alignof(float), name);
+    if (value.type == MONITOR_VALUE_FLOAT64_AT) check_address(value.address, alignof(double), name);
     return value;
   };
   check_address(step.scaler, alignof(monitor_scaler), "the scaler");

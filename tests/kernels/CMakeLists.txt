@@ -10,3 +10,8 @@ monitor_test(kernels_test
              SOURCES core_test.cpp cpu_scan_test.cpp scan_c_test.cpp scan_check.cpp scan_float64_test.cpp
                      scan_layout_test.cpp scan_numbers_test.cpp scan_plan_test.cpp scan_results_test.cpp
              LINK monitor_kernels_test_support monitor::monitor)
+
+monitor_test(assign_test
+             SOURCES assign_arguments_test.cpp assign_check.cpp assign_operations.cu assign_test.cpp checks_test.cpp
+             LINK monitor_kernels_test_support monitor_example_adamw monitor::monitor)
+monitor_either_compiler(assign_operations.cu)

@@ -29,12 +29,7 @@ class Dice {
   std::mt19937_64 engine;
 };
 
-// Dense and row-major half of the time; otherwise with its axes in any order, direction and spacing.
-Layout random_layout(Dice& dice) {
-  std::vector<std::int64_t> shape(dice.below(5));
-  for (std::int64_t& length : shape) {
-    length = std::lround(dice.log_between(0.45, std::pow(5e5, 1.0 / static_cast<double>(shape.size()))));
-  }
+Layout random_layout(Dice& dice, std::span<const std::int64_t> shape) {
   Layout layout = Layout::row_major(shape);
   if (dice.below(2) == 0) return layout;
   std::vector<int> axes(shape.size());
@@ -47,6 +42,14 @@ Layout random_layout(Dice& dice) {
     if (step != 0) reach = reach * shape[axis] * std::abs(step) + dice.below(2);
   }
   return layout;
+}
+
+Layout random_layout(Dice& dice) {
+  std::vector<std::int64_t> shape(dice.below(5));
+  for (std::int64_t& length : shape) {
+    length = std::lround(dice.log_between(0.45, std::pow(5e5, 1.0 / static_cast<double>(shape.size()))));
+  }
+  return random_layout(dice, shape);
 }
 
 Values random_values(Dice& dice, DType dtype, std::size_t count) {
@@ -122,6 +125,11 @@ std::vector<kernels::TensorView> Batch::views() const {
   std::vector<kernels::TensorView> views(inputs_.size());
   std::ranges::transform(inputs(), views.begin(), &kernels::ScanInput::view);
   return views;
+}
+
+Layout random_layout(std::span<const std::int64_t> shape, std::uint64_t seed) {
+  Dice dice(seed);
+  return random_layout(dice, shape);
 }
 
 Batch random_batch(std::uint64_t seed) {

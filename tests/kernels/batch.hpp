@@ -51,6 +51,9 @@ class Batch {
   std::vector<std::int64_t> starts_;
 };
 
+// Dense and row-major half of the time; otherwise with its axes in any order, direction and spacing, 0 too.
+kernels::Layout random_layout(std::span<const std::int64_t> shape, std::uint64_t seed);
+
 // Up to a dozen tensors of any dtype, layout, magnitude and state of health.
 Batch random_batch(std::uint64_t seed);
 

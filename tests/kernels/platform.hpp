@@ -31,6 +31,24 @@ class Platform {
 
   kernels::Context context(std::size_t scratch_bytes = 0) { return {stream(), allocate(scratch_bytes)}; }
 
+  // Single values that lie here.
+  template <typename T>
+  T* put(const T& value) {
+    auto* address = reinterpret_cast<T*>(allocate(sizeof(T)).data());
+    set(address, value);
+    return address;
+  }
+  template <typename T>
+  void set(T* address, const T& value) {
+    copy(address, &value, sizeof(T));
+  }
+  template <typename T>
+  T get(const T* address) {
+    T value;
+    copy(&value, address, sizeof(T));
+    return value;
+  }
+
   // Copies `memory` here, keeping its address modulo 256, and gives the views into it as views into the copy.
   std::vector<kernels::TensorView> place(std::span<const std::byte> memory,
                                          std::vector<kernels::TensorView> views);

@@ -5,6 +5,7 @@
 #ifndef MONITOR_KERNELS_H
 #define MONITOR_KERNELS_H
 
+#include <monitor/kernels/checks.h>
 #include <monitor/kernels/scan.h>
 #include <monitor/kernels/view.h>
 

@@ -96,7 +96,8 @@ typedef struct monitor_tensor {
 typedef enum monitor_value_type {
   MONITOR_VALUE_NONE = 0,
   MONITOR_VALUE_NUMBER = 1,
-  MONITOR_VALUE_FLOAT32_AT = 2 /* read in stream order from the memory of the step's device */
+  MONITOR_VALUE_FLOAT32_AT = 2, /* read in stream order from the memory of the tensors' device */
+  MONITOR_VALUE_FLOAT64_AT = 3
 } monitor_value_type;
 
 typedef struct monitor_value {

@@ -46,16 +46,15 @@ struct Tensor {
   std::vector<std::int64_t> shard_offset;
 };
 
-// Nothing, a number, or a float in the memory of the step's device.
+// Nothing, a number, or a float or double in the memory of the step's device.
 struct Value : monitor_value {
   Value() : monitor_value{} {}
   Value(double value) : monitor_value{MONITOR_VALUE_NUMBER, value, nullptr} {}
-  static Value at(const float* where) {
-    Value value;
-    value.type = MONITOR_VALUE_FLOAT32_AT;
-    value.address = where;
-    return value;
-  }
+  static Value at(const float* where) { return {MONITOR_VALUE_FLOAT32_AT, where}; }
+  static Value at(const double* where) { return {MONITOR_VALUE_FLOAT64_AT, where}; }
+
+ private:
+  Value(monitor_value_type kind, const void* where) : monitor_value{kind, 0, where} {}
 };
 
 struct Step {
