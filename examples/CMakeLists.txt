@@ -15,3 +15,6 @@ endif()
 
 monitor_library(monitor_example_adamw SOURCES adamw/adamw.cu PUBLIC monitor::kernels)
 monitor_either_compiler(adamw/adamw.cu)
+
+# The tests build it against an installation. Here it is for the linter, and for a bundle on request.
+add_subdirectory(kernels EXCLUDE_FROM_ALL)
