@@ -2,6 +2,7 @@ monitor_program(monitor-bench-step SOURCES step.cpp gradient_sets.cpp LINK monit
                                                                           monitor_test_support)
 monitor_library(monitor_bench_cpu SOURCES cpu_timing.cpp PUBLIC monitor::kernels)
 monitor_program(monitor-bench-cpu-checks SOURCES cpu_checks.cpp gradient_sets.cpp LINK monitor_bench_cpu)
+monitor_program(monitor-bench-cpu-scan SOURCES cpu_scan.cpp gradient_sets.cpp LINK monitor_bench_cpu)
 if(MONITOR_CUDA)
   monitor_library(monitor_bench_gpu SOURCES gpu_data.cu timing.cu PUBLIC monitor_cuda)
   target_link_libraries(monitor-bench-step PRIVATE monitor_bench_gpu)

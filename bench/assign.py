@@ -1,11 +1,10 @@
 """Adds PyTorch to the tables of monitor-bench-assign or monitor-bench-cpu-checks. Usage: assign.py PROGRAM"""
 
-import subprocess
 import sys
 from collections.abc import Callable
 
 import torch
-from beside_torch import Row, device_ms, host_ms, run_beside
+from beside_torch import Row, device_ms, element_counts, host_ms, run_beside
 
 
 def work_of(name: str, counts: list[int], dtype: torch.dtype, device: str) -> Callable[[], object]:
@@ -33,11 +32,10 @@ def work_of(name: str, counts: list[int], dtype: torch.dtype, device: str) -> Ca
 
 def main() -> None:
     program = sys.argv[1]
-    listing = subprocess.run([program, "--counts"], check=True, stdout=subprocess.PIPE, text=True).stdout
-    sets = dict(line.split(":") for line in listing.splitlines())
+    sets = element_counts(program)
 
     def torch_ms(row: Row) -> float | None:
-        counts = [int(count) for count in sets[row["Set"]].split()]
+        counts = sets[row["Set"]]
         dtype = getattr(torch, row["dtype"])
         if "Threads" in row:
             torch.set_num_threads(int(row["Threads"]))

@@ -32,6 +32,13 @@ def host_ms(work: Callable[[], object]) -> float:
     return statistics.median(samples)
 
 
+def element_counts(program: str) -> dict[str, list[int]]:
+    """The lengths of the tensors in each gradient set of the program."""
+    listing = subprocess.run([program, "--counts"], check=True, stdout=subprocess.PIPE, text=True).stdout
+    sets = (line.split(":") for line in listing.splitlines())
+    return {name: [int(count) for count in counts.split()] for name, counts in sets}
+
+
 def run_beside(command: list[str], torch_ms: Callable[[Row], float | None]) -> None:
     """Repeats the command's output, with PyTorch's time added to each table that has a column "Ours, ms".
 
