@@ -67,11 +67,11 @@ Target lazy(List&& list) {
 }
 
 template <typename Formula>
-const Expression<Formula>& lazy(const Expression<Formula>& expression) {
+Expression<Formula> lazy(const Expression<Formula>& expression) {
   return expression;
 }
 
-inline const Target& lazy(const Target& target) { return target; }
+inline Target lazy(const Target& target) { return target; }
 
 template <typename T>
 concept Term = requires(T&& term) { lazy(std::forward<T>(term)); };

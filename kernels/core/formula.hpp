@@ -14,8 +14,7 @@
 
 namespace monitor::kernels::formula {
 
-// On a GPU these are never fused or approximated, whatever the compiler's flags, so that it agrees with the
-// host.
+// On a GPU these are never fused or approximated, so that it agrees with the host.
 #ifdef __CUDA_ARCH__
 #define MONITOR_ROUNDED(name, plain, ...) \
   if constexpr (sizeof(a) == 8) {         \

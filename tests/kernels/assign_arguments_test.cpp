@@ -102,6 +102,17 @@ TEST_CASE("aliasing that would let the order of the elements show is refused", "
   CHECK(floats.untouched());
 }
 
+TEST_CASE("sixteen different tensors fit in one evaluation, and seventeen are refused", "[assign]") {
+  Floats floats;
+  const auto sum_into = [&]<int... kSource>(int target, std::integer_sequence<int, kSource...>) {
+    evaluate(lazy_assign(floats.run(target, 1), (lazy(floats.run(kSource, 1)) + ...)));
+  };
+  CHECK_THROWS_WITH(sum_into(16, std::make_integer_sequence<int, 16>()),
+                    ContainsSubstring("17 different tensors"));
+  sum_into(15, std::make_integer_sequence<int, 16>());
+  CHECK(floats.memory[15] == 16);
+}
+
 TEST_CASE("slices that interleave without touching are accepted", "[assign]") {
   Floats floats;
   copy(floats.view(0, {1, {8}, {2}}), floats.view(1, {1, {8}, {2}}));
