@@ -1,4 +1,6 @@
 // What only the CPU back end promises.
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <atomic>
 #include <cfenv>
@@ -68,6 +70,32 @@ TEST_CASE("every instruction set of this CPU agrees with the reference") {
       checked_scan(through(scanner, 3), random_batch(seed));
     }
   }
+}
+
+TEST_CASE("no instruction set reads past a tensor that ends with its page") {
+  constexpr std::size_t kPage = 4096;
+  auto* pages = static_cast<std::byte*>(
+      mmap(nullptr, 2 * kPage, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  REQUIRE(mprotect(pages + kPage, kPage, PROT_NONE) == 0);
+  // In every dtype the elements lie far from zero and end in a NaN or the maximum, so each loop runs to the
+  // end.
+  for (std::size_t i = 0; i < kPage; ++i) pages[i] = static_cast<std::byte>(0x40 + i % 3);
+  pages[kPage - 2] = pages[kPage - 1] = std::byte{0xFF};
+  for (const bool damaged : {true, false}) {
+    if (!damaged) pages[kPage - 2] = pages[kPage - 1] = std::byte{0x44};
+    std::vector<ScanInput> inputs;
+    for (const DType dtype : kDTypes) {
+      for (std::int64_t count = 1; count < 40; ++count) {
+        inputs.push_back({{pages + kPage - count * size_of(dtype), dtype, Layout::row_major({count})}});
+      }
+    }
+    for (const auto widest : {InstructionSet::baseline, InstructionSet::avx2, InstructionSet::avx512}) {
+      Scanner scanner(widest);
+      CHECK(scan(through(scanner, 1), {}, inputs).header.totals.bad_tensor_count ==
+            (damaged ? inputs.size() : 0));
+    }
+  }
+  munmap(pages, 2 * kPage);
 }
 
 TEST_CASE("the bits do not depend on the number of threads") {

@@ -3,6 +3,7 @@
 
 #include "kernels/cuda/scanner.hpp"
 #include "tests/kernels/backend.hpp"
+#include "tests/kernels/platform.hpp"
 
 namespace monitor::test {
 
@@ -15,25 +16,23 @@ bool gpu_available() {
 
 void scan_on_gpu(std::span<const std::byte> memory, std::span<const kernels::ScanInput> inputs,
                  std::span<std::byte> output) {
-  const std::size_t lead = reinterpret_cast<std::uintptr_t>(memory.data()) % 256;
-  const cuda::DeviceMemory copy = cuda::allocate_device(lead + memory.size());
-  cuda::check(cudaMemcpy(copy.get() + lead, memory.data(), memory.size(), cudaMemcpyHostToDevice), "copy in");
-  std::vector<kernels::ScanInput> moved(inputs.begin(), inputs.end());
-  for (auto& [view, in_totals] : moved) {
-    if (view.data != nullptr)
-      view.data = copy.get() + lead + (static_cast<const std::byte*>(view.data) - memory.data());
-  }
+  const std::unique_ptr<Platform> gpu = gpu_platform();
+  std::vector<kernels::TensorView> views(inputs.size());
+  std::ranges::transform(inputs, views.begin(), &kernels::ScanInput::view);
+  std::vector<kernels::ScanInput> moved;
+  for (const kernels::TensorView& view : gpu->place(memory, views))
+    moved.push_back({view, inputs[moved.size()].in_totals});
 
   cuda::Scanner scanner;
   scanner.set_inputs(moved);
-  scanner.prepare(nullptr);
-  const cuda::DeviceMemory result = cuda::allocate_device(output.size());
+  scanner.prepare(gpu->stream());
   // The second scan shows whether the first left the scratch memory clean.
+  std::span<std::byte> result;
   for (int scan = 0; scan < 2; ++scan) {
-    cuda::check(cudaMemset(result.get(), 0xA5, output.size()), "poison the output");
-    scanner.launch({result.get(), output.size()}, nullptr);
+    result = gpu->allocate(output.size());
+    scanner.launch({result.data(), result.size()}, gpu->stream());
   }
-  cuda::check(cudaMemcpy(output.data(), result.get(), output.size(), cudaMemcpyDeviceToHost), "copy out");
+  gpu->copy(output.data(), result.data(), output.size());
 }
 
 }  // namespace monitor::test
