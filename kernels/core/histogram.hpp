@@ -22,9 +22,13 @@ MONITOR_HD constexpr std::uint32_t bin_of(std::uint32_t float32_bits) {
 }
 
 // The smallest normal number of every dtype but float64 is a bin edge, so a histogram counts the subnormals.
+MONITOR_HD constexpr std::uint32_t first_normal_bin(DType dtype) {
+  return dtype == DType::float64 ? 0
+                                 : bin_of(static_cast<std::uint32_t>(128 - format_of(dtype).bias()) << 23);
+}
+
 MONITOR_HD constexpr bool is_subnormal_bin(std::uint32_t bin, DType dtype) {
-  return bin % kNegativeBin <
-         bin_of(__builtin_bit_cast(std::uint32_t, static_cast<float>(smallest_normal(dtype))));
+  return bin % kNegativeBin < first_normal_bin(dtype);
 }
 
 // The least magnitude in a bin, which is given without its sign.

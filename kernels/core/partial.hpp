@@ -35,14 +35,9 @@ struct Partial {
   bool operator==(const Partial&) const = default;
 };
 
-// Two disjoint parts together; their indices must count from the same element. The lowest wins a tie.
-MONITOR_HD inline Partial merge(Partial a, const Partial& b) {
-  a.count += b.count;
-  a.nan_count += b.nan_count;
-  a.pos_inf_count += b.pos_inf_count;
-  a.neg_inf_count += b.neg_inf_count;
-  a.zero_count += b.zero_count;
-  a.subnormal_count += b.subnormal_count;
+// The part of a merge that concerns indices, for anything with these fields. The lowest wins a tie.
+template <typename A, typename B>
+MONITOR_HD void take_extremes(A& a, const B& b) {
   a.first_non_finite = std::min(a.first_non_finite, b.first_non_finite);
   if (b.min < a.min || (b.min == a.min && b.argmin < a.argmin)) {
     a.min = b.min;
@@ -52,6 +47,17 @@ MONITOR_HD inline Partial merge(Partial a, const Partial& b) {
     a.max = b.max;
     a.argmax = b.argmax;
   }
+}
+
+// Two disjoint parts together; their indices must count from the same element.
+MONITOR_HD inline Partial merge(Partial a, const Partial& b) {
+  a.count += b.count;
+  a.nan_count += b.nan_count;
+  a.pos_inf_count += b.pos_inf_count;
+  a.neg_inf_count += b.neg_inf_count;
+  a.zero_count += b.zero_count;
+  a.subnormal_count += b.subnormal_count;
+  take_extremes(a, b);
   a.l1_norm += b.l1_norm;
   a.moments = merge(a.moments, b.moments);
   return a;

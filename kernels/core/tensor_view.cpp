@@ -43,22 +43,6 @@ bool Layout::is_contiguous() const {
   return flat.rank == 1 && flat.strides[0] == 1;
 }
 
-std::optional<Layout> Layout::inverse() const {
-  const Layout axes = merged();
-  const Layout logical = row_major(std::span(axes.shape).first(axes.rank));
-  Layout result{.rank = axes.rank};
-  // From the innermost axis in memory outwards, each must begin where the last one ends.
-  std::int64_t filled = 1;
-  for (auto place = axes.rank - 1; place >= 0; --place) {
-    const auto axis = std::ranges::find(axes.strides, filled) - axes.strides.begin();
-    if (axis >= axes.rank) return std::nullopt;
-    result.shape[place] = axes.shape[axis];
-    result.strides[place] = logical.strides[axis];
-    filled *= axes.shape[axis];
-  }
-  return result;
-}
-
 std::optional<ByteExtent> byte_extent(const Layout& layout, DType dtype) {
   if (layout.rank < 0 || layout.rank > kMaxRank) return std::nullopt;
   const auto shape = std::span(layout.shape).first(layout.rank);

@@ -47,10 +47,6 @@ struct Layout {
   [[nodiscard]] Layout merged() const;
   [[nodiscard]] bool is_contiguous() const;
 
-  // For elements that fill their memory in some order, as a transposed tensor's do: the layout whose
-  // offset_of() takes an offset here back to the row-major index.
-  [[nodiscard]] std::optional<Layout> inverse() const;
-
   bool operator==(const Layout&) const = default;
 };
 

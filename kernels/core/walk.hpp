@@ -56,16 +56,22 @@ struct Walk {
     return walk;
   }
 
-  // In elements, from each layout's first.
-  [[nodiscard]] MONITOR_HD Offsets offsets_of(std::uint64_t ordinal) const {
+  // In elements, from each layout's first. The ordinal counts steps along axis `from`.
+  [[nodiscard]] MONITOR_HD Offsets offsets_of(std::uint64_t ordinal, int from = 0) const {
     Offsets offsets{};
-    for (int axis = 0; axis < rank; ++axis) {
-      const Division step = axis + 1 < rank ? axes[axis].length.divide(ordinal) : Division{0, ordinal};
+    const auto advance = [&](int axis, std::uint64_t steps) {
       for (std::size_t layout = 0; layout < kLayouts; ++layout) {
-        offsets[layout] += static_cast<std::int64_t>(step.remainder) * axes[axis].strides[layout];
+        offsets[layout] += static_cast<std::int64_t>(steps) * axes[axis].strides[layout];
       }
+    };
+    const int outermost = static_cast<int>(rank) - 1;
+    MONITOR_ROLLED
+    for (int axis = from; axis < outermost; ++axis) {
+      const Division step = axes[axis].length.divide(ordinal);
+      advance(axis, step.remainder);
       ordinal = step.quotient;
     }
+    advance(outermost, ordinal);
     return offsets;
   }
 
@@ -108,6 +114,7 @@ inline IndexedWalk indexed_walk(const Layout& layout) {
 MONITOR_HD inline std::uint64_t lowest_index_bound(const IndexedWalk& walk, std::uint64_t first,
                                                    std::uint64_t last) {
   std::uint64_t bound = 0;
+  MONITOR_ROLLED
   for (int axis = 0; axis + 1 < walk.rank; ++axis) {
     const Division step = walk.axes[axis].length.divide(first);
     // Where the range wraps round this axis, it includes the coordinate 0.

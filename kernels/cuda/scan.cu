@@ -2,6 +2,7 @@
 #include "kernels/cuda/launch.hpp"
 #include "kernels/cuda/scan.hpp"
 #include "kernels/cuda/scan_finish.cuh"
+#include "kernels/cuda/scan_segment.cuh"
 #include "kernels/cuda/upload.hpp"
 
 namespace monitor::kernels::cuda {
@@ -9,39 +10,40 @@ namespace {
 
 __global__ void __launch_bounds__(kBlockThreads, kBlocksPerMultiprocessor)
     scan_kernel(const __grid_constant__ ScanArguments arguments) {
-  __shared__ BlockMemory memory;
-  const ScanTarget& target = arguments.target;
-  std::byte* const address = target.output_at != nullptr ? *target.output_at : target.output;
+  std::byte* const address = arguments.target.address();
+  set_up_block(arguments);
   if (address == nullptr) return;
-  const ScanOutput output(address, arguments.task_count);
+  if (threadIdx.x == 0) block().output = address;
 
-  if (arguments.task_count > 0) {
-    const Segment segment = arguments.segments[blockIdx.x];
-    const Task& task = arguments.tasks[segment.task];
-    for (unsigned quad = threadIdx.x; quad < kBins / 4; quad += kBlockThreads) {
-      reinterpret_cast<uint4*>(memory.table)[quad] = {};
-    }
-    __syncthreads();
+  const Sums own = with_dtype(block_task().dtype, [](auto type) { return WarpScan<type()>().scan(); });
+  const Sums sums = merge_warp(own);
+  if (lane_index() == 0) warp_summary().sums = sums;
+  __syncthreads();
+  if (warp_index() == 0) merge_parts(block().warp_summaries, kBlockWarps, block().summary);
 
-    Summary summary = with_scanned_dtype(
-        task.dtype, [&](auto type) { return scan_segment<type()>(task, segment, memory.table); });
-    summary = merge_block(summary, memory.warp_summaries);
+  if (block_task().segment_count > 1 && !join_segments(arguments)) return;
+  const ScanOutput output(block().output, arguments.task_count);
+  finish_task(arguments, output);
+  if (block().ends_list) finish_list(arguments, output);
+}
 
-    if (task.segment_count > 1 && !join_segments(arguments, segment.task, summary, memory)) return;
-    finish_task(arguments, segment.task, summary, output, memory);
-    if (!arrives_last(&arguments.progress->finished_tasks, arguments.task_count)) return;
-  }
-  finish_list(arguments, output, memory);
+__global__ void scan_nothing_kernel(ScanTarget target) {
+  if (std::byte* address = target.address()) ScanOutput(address, 0).header() = {{}, bins_offset(0)};
 }
 
 }  // namespace
 
 void launch_scan(const ScanArguments& arguments, std::uint32_t segment_count, cudaStream_t stream) {
-  launch(scan_kernel, {std::max(segment_count, 1U), kBlockThreads, stream}, arguments);
+  if (segment_count == 0) {
+    launch(scan_nothing_kernel, {1, 1, stream}, arguments.target);
+  } else {
+    launch(scan_kernel, {segment_count, kBlockThreads, stream}, arguments);
+  }
 }
 
 void load_scan() {
   load(scan_kernel);
+  load(scan_nothing_kernel);
   load_upload();
 }
 

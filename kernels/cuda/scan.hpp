@@ -26,11 +26,11 @@ class ScanPlan {
   void launch(std::byte* scratch, const ScanTarget& target, cudaStream_t stream) const;
 
  private:
-  std::vector<std::byte> tables_;  // the tasks, then the segments
+  std::vector<std::byte> tables_;  // the segments, then the walks
   std::uint32_t task_count_ = 0;
   std::uint32_t segment_count_ = 0;
   // Offsets in the scratch memory, in this order.
-  std::size_t segments_ = 0;
+  std::size_t walks_ = 0;
   std::size_t progress_ = 0;
   std::size_t finished_segments_ = 0;
   std::size_t histograms_ = 0;

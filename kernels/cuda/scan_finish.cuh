@@ -1,37 +1,14 @@
 // After the hot loop: the block that finishes a tensor last writes its result, and the block that finishes
-// the last tensor writes the totals. No block ever waits for another.
+// the last tensor writes the totals. No block ever waits for another. The output may lie across PCIe, so it
+// is written after the last fence, which would wait for it.
 #pragma once
 
-#include <cub/block/block_reduce.cuh>
 #include <utility>
 
-#include "kernels/cuda/scan_segment.cuh"
+#include "kernels/cuda/scan_counts.cuh"
+#include "kernels/cuda/scan_summary.cuh"
 
 namespace monitor::kernels::cuda {
-
-using ReduceTotals = cub::BlockReduce<Totals, kBlockThreads>;
-
-struct BlockMemory {
-  alignas(16) std::uint32_t table[kBins];
-  WarpSummaries warp_summaries;
-  ReduceTotals::TempStorage reduce_totals;
-  cub::Uninitialized<Summary> summary;
-  cub::Uninitialized<ScanEntry> entry;
-  std::uint32_t warp_bins[kBlockWarps];
-};
-
-// Reads what another block wrote during this launch, so not from L1.
-template <typename T>
-__device__ T load_fresh(const T* source) {
-  unsigned long long words[sizeof(T) / 8];
-#pragma unroll
-  for (unsigned word = 0; word < sizeof(T) / 8; ++word) {
-    words[word] = __ldcg(reinterpret_cast<const unsigned long long*>(source) + word);
-  }
-  T value;
-  memcpy(static_cast<void*>(&value), words, sizeof(T));
-  return value;
-}
 
 // Publishes this block's writes. True for the last of `total` blocks, which then sees those of all.
 __device__ inline bool arrives_last(std::uint32_t* arrivals, std::uint32_t total) {
@@ -46,189 +23,182 @@ __device__ inline bool arrives_last(std::uint32_t* arrivals, std::uint32_t total
   return __syncthreads_or(threadIdx.x == 0 && before == total - 1) != 0;
 }
 
-__device__ inline unsigned long long* as_counter(std::uint64_t& value) {
-  return reinterpret_cast<unsigned long long*>(&value);
+__device__ inline unsigned long long* global_table(const ScanArguments& arguments, const Task& task) {
+  return arguments.tables + std::size_t{task.table} * kBins;
 }
 
 // Adds a segment's results to those of its tensor. True for the block that completes the tensor, whose
-// first thread then holds the whole tensor's summary.
-__device__ inline bool join_segments(const ScanArguments& arguments, std::uint32_t place, Summary& summary,
-                                     BlockMemory& memory) {
-  const Task& task = arguments.tasks[place];
-  unsigned long long* table = arguments.tables + std::size_t{task.table} * kBins;
-  for (std::uint32_t bin = threadIdx.x; bin < kBins; bin += kBlockThreads) {
-    if (memory.table[bin] != 0) atomicAdd(&table[bin], memory.table[bin]);
+// summary then is the whole tensor's.
+__device__ inline bool join_segments(const ScanArguments& arguments) {
+  const Task& task = block_task();
+  unsigned long long* whole = global_table(arguments, task);
+  __syncwarp();
+  copy_in_block(block().summary, arguments.summaries[blockIdx.x]);
+  // Few of a thread's bins are occupied, and a branch round each would take longer than finding them.
+  std::uint32_t occupied = 0;
+#pragma unroll
+  for (std::uint32_t round = 0; round < kBins / kBlockThreads; ++round) {
+    if (block().table[round * kBlockThreads + threadIdx.x] != 0) occupied |= 1U << round;
   }
-  if (threadIdx.x == 0) {
-    // About its own mean, so that one outlying chunk cannot become the origin of a huge tensor.
-    PowerSums& sums = summary.sums;
-    if (sums.count > 0) sums.move_origin(sums.origin + sums.s1 / sums.count);
-    arguments.summaries[blockIdx.x] = summary;
+  for (; occupied != 0; occupied &= occupied - 1) {
+    const std::uint32_t bin = first_of(occupied) * kBlockThreads + threadIdx.x;
+    atomicAdd(&whole[bin], block().table[bin]);
   }
-  if (!arrives_last(&arguments.finished_segments[place], task.segment_count)) return false;
+  if (!arrives_last(&arguments.finished_segments[task.place], task.segment_count)) return false;
 
-  summary = empty_summary();
-  for (std::uint32_t segment = threadIdx.x; segment < task.segment_count; segment += kBlockThreads) {
-    append(summary, load_fresh(&arguments.summaries[task.first_segment + segment]));
-  }
-  summary = merge_block(summary, memory.warp_summaries);
+  // Its empty parts come from DRAM while the summaries merge.
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(whole + threadIdx.x * (kBins / kBlockThreads)));
+  merge_in_block(arguments.summaries + task.first_segment, task.segment_count, block().warp_summaries,
+                 block().summary);
   return true;
 }
 
-// Reads the three winning chunks again for the lowest index of each.
-template <DType kType>
-__device__ void find_indices(const Task& task, const Summary& summary, Partial& partial) {
-  using E = Elements<kType>;
-  constexpr int kRounds = (E::kPerChunk + kBlockThreads - 1) / kBlockThreads;
-  const std::uint32_t chunks[] = {summary.min_at, summary.max_at, summary.first_bad_at};
-  std::uint64_t* indices[] = {&partial.argmin, &partial.argmax, &partial.first_non_finite};
-  if (task.order == Order::permuted) {  // its places are the indices already
+// The compiler would branch round each of sixteen stores.
+__device__ inline void store_if(bool wanted, void* address, std::uint64_t value) {
+  asm volatile("{ .reg .pred p; setp.ne.u32 p, %0, 0; @p st.global.u64 [%1], %2; }" ::"r"(
+                   static_cast<unsigned>(wanted)),
+               "l"(address), "l"(value));
+}
+
+// A thread's part of a finished histogram. Each warp has a range of bins, so it writes runs of neighbours.
+struct OwnBins {
+  static constexpr int kRounds = kBins / kBlockThreads;
+
+  std::uint64_t counts[kRounds];
+
+  std::uint32_t first_bin = warp_index() * kRounds * kWarpSize + lane_index();
+
+  [[nodiscard]] __device__ std::uint32_t bin_at(int round) const { return first_bin + round * kWarpSize; }
+};
+
+// Leaves a global table clear for the next launch.
+__device__ inline OwnBins take_bins(const ScanArguments& arguments) {
+  const Task& task = block_task();
+  OwnBins own;
+  if (task.segment_count == 1) {
 #pragma unroll
-    for (int which = 0; which < 3; ++which) {
-      if (threadIdx.x == 0 && chunks[which] != kNowhere) *indices[which] = chunks[which];
-    }
-    return;
+    for (int round = 0; round < OwnBins::kRounds; ++round)
+      own.counts[round] = block().table[own.bin_at(round)];
+    return own;
   }
-  std::uint64_t found[] = {kNoIndex, kNoIndex, kNoIndex};
+  unsigned long long* whole = global_table(arguments, task);
 #pragma unroll
-  for (int which = 0; which < 3; ++which) {
+  for (int round = 0; round < OwnBins::kRounds; ++round)
+    own.counts[round] = __ldcg(&whole[own.first_bin] + round * kWarpSize);
 #pragma unroll
-    for (int round = 0; round < kRounds; ++round) {
-      const std::uint64_t index =
-          std::uint64_t{chunks[which]} * E::kPerChunk + round * kBlockThreads + threadIdx.x - task.lead;
-      const bool exists = chunks[which] != kNowhere && index < task.count;
-      const std::int64_t offset =
-          !exists || task.order == Order::row_major ? index : strided_offset(task, index);
-      const float value = E::decode(exists ? load_element<kType>(task, offset) : 0);
-      const bool wanted = which == 0   ? value == summary.min
-                          : which == 1 ? value == summary.max
-                                       : !isfinite(value);
-      if (exists && wanted) found[which] = std::min(found[which], index);
-    }
+  for (int round = 0; round < OwnBins::kRounds; ++round) {
+    store_if(own.counts[round] != 0, &whole[own.first_bin] + round * kWarpSize, 0);
   }
-#pragma unroll
-  for (int which = 0; which < 3; ++which) {
-    found[which] = warp_min(found[which]);
-    if (threadIdx.x % kWarpSize == 0 && found[which] != kNoIndex)
-      atomicMin(as_counter(*indices[which]), found[which]);
-  }
+  return own;
+}
+
+__device__ inline void add_to(std::uint64_t& field, std::uint64_t count) {
+  if (count != 0) atomicAdd(reinterpret_cast<unsigned long long*>(&field), count);
 }
 
 // Moves the count of a bin that holds no values to its place in `partial`.
 __device__ inline void take_other_count(std::uint32_t bin, DType dtype, std::uint64_t& count,
                                         Partial& partial) {
   const bool is_zero = counts_zeros(bin, dtype);
-  if (count == 0 || (!is_zero && bin % kNegativeBin < kFirstNonFiniteBin)) return;
-  std::uint64_t& field = is_zero             ? partial.zero_count
-                         : bin == kNanBin    ? partial.nan_count
-                         : bin == kPosInfBin ? partial.pos_inf_count
-                                             : partial.neg_inf_count;
-  atomicAdd(as_counter(field), std::exchange(count, 0));
+  if (!is_zero && bin % kNegativeBin < kFirstNonFiniteBin) return;
+  add_to(is_zero                ? partial.zero_count
+         : bin == kNanBin       ? partial.nan_count
+         : bin == kSubnormalBin ? partial.subnormal_count
+         : bin == kPosInfBin    ? partial.pos_inf_count
+                                : partial.neg_inf_count,
+         std::exchange(count, 0));
 }
 
-// Turns the tensor's table into its counts and its list of occupied bins. Each warp takes a range of bins
-// and writes runs of neighbours, since the output may lie across PCIe.
-__device__ inline void write_bins(const ScanArguments& arguments, const Task& task, const ScanOutput& output,
-                                  BlockMemory& memory) {
-  constexpr int kRounds = kBins / kBlockThreads;
-  const unsigned warp = threadIdx.x / kWarpSize;
-  const unsigned lane = threadIdx.x % kWarpSize;
-  const auto bin_at = [&](int round) { return (warp * kRounds + round) * kWarpSize + lane; };
-  unsigned long long* table = arguments.tables + std::size_t{task.table} * kBins;
-  ScanEntry& entry = memory.entry.Alias();
-
-  std::uint64_t counts[kRounds];
-  if (task.segment_count > 1) {
-#pragma unroll
-    for (int round = 0; round < kRounds; ++round) counts[round] = __ldcg(&table[bin_at(round)]);
-#pragma unroll
-    for (int round = 0; round < kRounds; ++round) {
-      if (counts[round] != 0) table[bin_at(round)] = 0;
-    }
-  } else {
-#pragma unroll
-    for (int round = 0; round < kRounds; ++round) counts[round] = memory.table[bin_at(round)];
-  }
+// Adds the warp's counts to the entry, and notes and returns how many of its bins are occupied.
+__device__ inline std::uint32_t tally(OwnBins& own) {
+  const DType dtype = block_task().dtype;
+  constexpr int kLast = OwnBins::kRounds - 1;
+  Partial& partial = block().entry.partial;
   // The bins that keep other counts lie at the ends of each sign's half, and so of some warp's range.
-  static_assert(kNegativeBin % (kRounds * kWarpSize) == 0);
-  const DType dtype = task.dtype;
-  take_other_count(bin_at(0), dtype, counts[0], entry.partial);
-  take_other_count(bin_at(kRounds - 1), dtype, counts[kRounds - 1], entry.partial);
+  static_assert(kNegativeBin % (OwnBins::kRounds * kWarpSize) == 0);
+  take_other_count(own.bin_at(0), dtype, own.counts[0], partial);
+  take_other_count(own.bin_at(kLast), dtype, own.counts[kLast], partial);
 
+  const auto below_normal = static_cast<int>(first_normal_bin(dtype) - own.first_bin % kNegativeBin);
   std::uint32_t occupied = 0;
   std::uint64_t subnormals = 0;
 #pragma unroll
-  for (int round = 0; round < kRounds; ++round) {
-    if (is_subnormal_bin(bin_at(round), dtype)) subnormals += counts[round];
-    occupied += counts[round] != 0 ? 1 : 0;
+  for (int round = 0; round < OwnBins::kRounds; ++round) {
+    if (round * kWarpSize < below_normal) subnormals += own.counts[round];
+    occupied += own.counts[round] != 0 ? 1 : 0;
   }
   occupied = warp_sum(occupied);
-  subnormals = warp_sum(subnormals);
-  if (lane == 0) {
-    if (subnormals != 0) atomicAdd(as_counter(entry.partial.subnormal_count), subnormals);
-    memory.warp_bins[warp] = occupied;
+  if (__any_sync(~0U, subnormals != 0)) subnormals = warp_sum(subnormals);
+  if (lane_index() == 0) {
+    add_to(partial.subnormal_count, subnormals);
+    block().warp_bins[warp_index()] = occupied;
   }
-  __syncthreads();
+  return occupied;
+}
 
-  if (threadIdx.x == 0) {
-    std::uint32_t total = 0;
-    for (std::uint32_t& bins : memory.warp_bins) total += std::exchange(bins, total);
-    const std::uint32_t first = total > 0 ? atomicAdd(&arguments.progress->used_bins, total) : 0;
-    const bool fits =
-        bins_offset(arguments.task_count) + (first + total) * sizeof(BinCount) <= arguments.target.bytes;
-    entry.first_bin = fits ? first : ScanEntry::kNoRoom;
-    entry.bin_count = fits ? total : 0;
-  }
-  __syncthreads();
+// One thread publishes the task's totals, counts it as finished and reserves room for its bins, at once.
+__device__ inline void report_task(const ScanArguments& arguments) {
+  const Task& task = block_task();
+  ScanEntry& entry = block().entry;
+  arguments.totals[task.place] = task.in_totals ? totals_of(entry.partial, task.place) : Totals{};
+  std::uint32_t bins = 0;
+  for (std::uint32_t& warp_bins : block().warp_bins) bins += std::exchange(warp_bins, bins);
+  std::uint64_t before = 0;
+  asm volatile("atom.acq_rel.gpu.add.u64 %0, [%1], %2;"
+               : "=l"(before)
+               : "l"(arguments.progress), "l"(std::uint64_t{bins} << 32 | 1)
+               : "memory");
+  const auto first = static_cast<std::uint32_t>(before >> 32);
+  block().list_bins = first + bins;
+  block().ends_list = static_cast<std::uint32_t>(before) == arguments.task_count - 1;
+  if (bins == 0) return;
+  const bool fits =
+      bins_offset(arguments.task_count) + block().list_bins * sizeof(BinCount) <= arguments.target.bytes;
+  entry.first_bin = fits ? first : ScanEntry::kNoRoom;
+  entry.bin_count = fits ? bins : 0;
+}
 
-  if (entry.first_bin == ScanEntry::kNoRoom) return;
-  BinCount* next = output.bins() + entry.first_bin + memory.warp_bins[warp];
+__device__ inline void write_bins(const OwnBins& own, BinCount* bins) {
+  const std::uint32_t lower_lanes = (1U << lane_index()) - 1;
+  std::uint32_t written = 0;
 #pragma unroll
-  for (int round = 0; round < kRounds; ++round) {
-    const std::uint32_t lanes = __ballot_sync(~0U, counts[round] != 0);
-    if (counts[round] != 0)
-      next[__popc(lanes & ((1U << lane) - 1))] = BinCount::of(bin_at(round), counts[round]);
-    next += __popc(lanes);
+  for (int round = 0; round < OwnBins::kRounds; ++round) {
+    const std::uint64_t count = own.counts[round];
+    const std::uint32_t lanes = __ballot_sync(~0U, count != 0);
+    store_if(count != 0, &bins[written + __popc(lanes & lower_lanes)].packed,
+             BinCount::of(own.bin_at(round), count).packed);
+    written += __popc(lanes);
   }
 }
 
-// `summary` is the first thread's.
-__device__ inline void finish_task(const ScanArguments& arguments, std::uint32_t place,
-                                   const Summary& summary, const ScanOutput& output, BlockMemory& memory) {
-  const Task& task = arguments.tasks[place];
-  ScanEntry& entry = memory.entry.Alias();
+__device__ inline void finish_task(const ScanArguments& arguments, const ScanOutput& output) {
+  const Task& task = block_task();
+  const Summary& summary = block().summary;
+  ScanEntry& entry = block().entry;
   if (threadIdx.x == 0) {
-    memory.summary.Alias() = summary;
-    entry = {{.count = task.count,
-              .min = summary.min,
-              .max = summary.max,
-              .l1_norm = summary.l1_norm,
-              .moments = {summary.sums}}};
+    Partial& partial = entry.partial;
+    partial.count = task.count;
+    partial.l1_norm = summary.sums.l1_norm;
+    partial.moments = summary.sums.moments;
+    take_extremes(partial, summary);
   }
+  OwnBins own = take_bins(arguments);
+  const std::uint32_t occupied = tally(own);
   __syncthreads();
-  with_scanned_dtype(task.dtype,
-                     [&](auto type) { find_indices<type()>(task, memory.summary.Alias(), entry.partial); });
-  write_bins(arguments, task, output, memory);
+  if (threadIdx.x == 0) report_task(arguments);
+  __syncthreads();
 
-  if (threadIdx.x < sizeof(ScanEntry) / sizeof(std::uint64_t)) {
-    reinterpret_cast<std::uint64_t*>(&output.entry(place))[threadIdx.x] =
-        reinterpret_cast<const std::uint64_t*>(&entry)[threadIdx.x];
-  }
-  if (threadIdx.x == 0) arguments.totals[place] = task.in_totals ? totals_of(entry.partial, place) : Totals{};
+  if (entry.bin_count > 0 && occupied > 0)
+    write_bins(own, output.bins() + entry.first_bin + block().warp_bins[warp_index()]);
+  copy_in_block(entry, output.entry(task.place));
 }
 
-__device__ inline void finish_list(const ScanArguments& arguments, const ScanOutput& output,
-                                   BlockMemory& memory) {
-  Totals totals;
-  for (std::uint32_t place = threadIdx.x; place < arguments.task_count; place += kBlockThreads) {
-    totals = merge(totals, load_fresh(&arguments.totals[place]));
-  }
-  const std::size_t bins = threadIdx.x == 0 ? atomicExch(&arguments.progress->used_bins, 0) : 0;
-  totals = ReduceTotals(memory.reduce_totals).Reduce(totals, [](const Totals& a, const Totals& b) {
-    return merge(a, b);
-  });
+__device__ inline void finish_list(const ScanArguments& arguments, const ScanOutput& output) {
+  Totals& totals = block().warp_totals[0];
+  merge_in_block(arguments.totals, arguments.task_count, block().warp_totals, totals);
   if (threadIdx.x == 0) {
-    const std::size_t wanted = bins_offset(arguments.task_count) + bins * sizeof(BinCount);
+    *arguments.progress = 0;
+    const std::size_t wanted = bins_offset(arguments.task_count) + block().list_bins * sizeof(BinCount);
     output.header() = {totals, std::min(wanted, arguments.target.bytes)};
   }
 }

@@ -1,4 +1,6 @@
 #include <algorithm>
+#include <format>
+#include <stdexcept>
 #include <utility>
 
 #include "kernels/cuda/device.hpp"
@@ -9,30 +11,35 @@
 namespace monitor::kernels::cuda {
 namespace {
 
-// Long segments spread a block's fixed cost; they shorten towards the end of the list so that all
-// multiprocessors finish together.
-constexpr std::uint64_t kLongestSegmentChunks = 1024;
-constexpr std::uint64_t kShortestSegmentChunks = 32;
+// A block idles for some microseconds at its start and end, so few and long segments are best. Up to this
+// length all run at once.
+constexpr std::uint64_t kOneWaveChunks = 256;
+// In longer lists they shorten towards the end, so that all multiprocessors finish together.
+constexpr std::uint64_t kLongestChunks = 1024;
+constexpr std::uint64_t kLastChunks = 104;
+constexpr std::uint64_t kShortestChunks = 16;
+constexpr std::uint64_t kMostChunks = std::uint64_t{1} << 31;  // of a tensor
 
 std::uint64_t ceil_div(std::uint64_t a, std::uint64_t b) { return (a + b - 1) / b; }
 
-Task task_for(const ScanInput& input) {
+// Adds the tensor's walk to `walks` if the kernel will need it.
+Task task_for(const ScanInput& input, std::vector<IndexedWalk>& walks) {
   const TensorView& view = input.view;
   Task task{.data = static_cast<const std::byte*>(view.data),
             .count = view.layout.count(),
             .dtype = view.dtype,
             .in_totals = input.in_totals,
-            .order = Order::gathered,
-            .layout = view.layout.merged()};
-  if (task.layout.is_contiguous()) {
-    task.order = Order::row_major;
-  } else if (const auto inverse = task.layout.inverse(); inverse && task.count <= kNowhere) {
-    task.order = Order::permuted;
-    task.layout = *inverse;
+            .dense = true,
+            .in_order = true};
+  if (task.count == 0) return task;
+  if (!view.layout.is_contiguous()) {
+    task.walk = walks.size();
+    walks.push_back(indexed_walk(view.layout));
+    task.dense = walks.back().is_dense(kOffset);
+    task.in_order = walks.back().is_dense(kIndex);
   }
-  if (task.order != Order::gathered && task.count > 0) {
+  if (task.dense)
     task.lead = reinterpret_cast<std::uintptr_t>(view.data) % kVectorBytes / size_of(view.dtype);
-  }
   return task;
 }
 
@@ -40,59 +47,75 @@ std::uint64_t chunks_of(const Task& task) {
   return ceil_div((task.lead + task.count) * size_of(task.dtype), kChunkBytes);
 }
 
-// Every task gets at least one segment, since its block is what writes the result.
-std::vector<Segment> cut(std::span<Task> tasks) {
+struct Cut {
+  std::vector<Segment> segments;
+  std::uint32_t table_count = 0;
+};
+
+// Every task gets at least one segment, since its block is what writes the result. The largest go first: the
+// small ones then fill the gaps at the end, and have no segments to join.
+Cut cut(std::vector<Task> tasks) {
+  std::ranges::stable_sort(tasks, std::greater{}, chunks_of);
   std::uint64_t remaining = 0;
   for (const Task& task : tasks) remaining += chunks_of(task);
-  const std::uint64_t shares = multiprocessor_count() * kBlocksPerMultiprocessor;
+  const std::uint64_t seats = multiprocessor_count() * kBlocksPerMultiprocessor;
+  const std::uint64_t one_wave = remaining * 8 / 7 / seats;  // some seats go to the ends of tensors
+  const std::uint64_t shortest =
+      one_wave <= kOneWaveChunks ? std::max(one_wave, kShortestChunks) : kLastChunks;
 
-  std::vector<Segment> segments;
-  for (std::uint32_t place = 0; place < tasks.size(); ++place) {
-    Task& task = tasks[place];
+  Cut result;
+  std::vector<Segment>& segments = result.segments;
+  for (Task& task : tasks) {
     task.first_segment = segments.size();
     const std::uint64_t end = chunks_of(task);
     std::uint64_t chunk = 0;
     do {
-      std::uint64_t length = std::clamp(remaining / shares, kShortestSegmentChunks, kLongestSegmentChunks) /
-                             kBlockWarps * kBlockWarps;
-      if (chunk + length + length / 4 >= end) length = end - chunk;
-      segments.push_back(
-          {place, static_cast<std::uint32_t>(chunk), static_cast<std::uint32_t>(chunk + length)});
+      const std::uint64_t pieces =
+          ceil_div(end - chunk, std::clamp(remaining / seats, shortest, kLongestChunks));
+      const std::uint64_t length =
+          pieces > 1 ? ceil_div(end - chunk, pieces * kBlockWarps) * kBlockWarps : end - chunk;
+      segments.push_back({{}, static_cast<std::uint32_t>(chunk), static_cast<std::uint32_t>(chunk + length)});
       chunk += length;
       remaining -= length;
     } while (chunk < end);
     task.segment_count = segments.size() - task.first_segment;
+    if (task.segment_count > 1) task.table = result.table_count++;
+    for (Segment& segment : std::span(segments).subspan(task.first_segment)) segment.task = task;
   }
-  return segments;
+  return result;
 }
 
 }  // namespace
 
 ScanPlan::ScanPlan(std::span<const ScanInput> inputs) : task_count_(inputs.size()) {
-  std::vector<Task> tasks(inputs.size());
-  std::ranges::transform(inputs, tasks.begin(), task_for);
-  const std::vector<Segment> segments = cut(tasks);
-  segment_count_ = segments.size();
-  std::uint32_t histogram_count = 0;
-  for (Task& task : tasks) {
-    if (task.segment_count > 1) task.table = histogram_count++;
+  std::vector<Task> tasks;
+  std::vector<IndexedWalk> walks;
+  tasks.reserve(inputs.size());
+  for (const ScanInput& input : inputs) {
+    Task& task = tasks.emplace_back(task_for(input, walks));
+    task.place = tasks.size() - 1;
+    if (chunks_of(task) > kMostChunks) {
+      throw std::invalid_argument(std::format("tensor {}: its elements take more than 4 TiB", task.place));
+    }
   }
+  const auto [segments, table_count] = cut(std::move(tasks));
+  segment_count_ = segments.size();
 
   const auto reserve = [&](std::size_t bytes) {
     constexpr std::size_t kAlignment = 256;
     return std::exchange(scratch_bytes_, ceil_div(scratch_bytes_ + bytes, kAlignment) * kAlignment);
   };
-  reserve(tasks.size() * sizeof(Task));
-  segments_ = reserve(segments.size() * sizeof(Segment));
-  progress_ = reserve(sizeof(Progress));
-  finished_segments_ = reserve(tasks.size() * sizeof(std::uint32_t));
-  histograms_ = reserve(std::size_t{histogram_count} * kBins * sizeof(std::uint64_t));
+  reserve(segments.size() * sizeof(Segment));
+  walks_ = reserve(walks.size() * sizeof(IndexedWalk));
+  progress_ = reserve(sizeof(std::uint64_t));
+  finished_segments_ = reserve(inputs.size() * sizeof(std::uint32_t));
+  histograms_ = reserve(std::size_t{table_count} * kBins * sizeof(std::uint64_t));
   summaries_ = reserve(segments.size() * sizeof(Summary));
-  totals_ = reserve(tasks.size() * sizeof(Totals));
+  totals_ = reserve(inputs.size() * sizeof(Totals));
 
   tables_.resize(progress_);
-  std::ranges::copy(std::as_bytes(std::span(tasks)), tables_.data());
-  std::ranges::copy(std::as_bytes(std::span(segments)), tables_.data() + segments_);
+  std::ranges::copy(std::as_bytes(std::span(segments)), tables_.data());
+  std::ranges::copy(std::as_bytes(std::span(walks)), tables_.data() + walks_);
 }
 
 void ScanPlan::upload(std::byte* scratch, cudaStream_t stream) const {
@@ -102,9 +125,9 @@ void ScanPlan::upload(std::byte* scratch, cudaStream_t stream) const {
 }
 
 void ScanPlan::launch(std::byte* scratch, const ScanTarget& target, cudaStream_t stream) const {
-  launch_scan({.tasks = reinterpret_cast<const Task*>(scratch),
-               .segments = reinterpret_cast<const Segment*>(scratch + segments_),
-               .progress = reinterpret_cast<Progress*>(scratch + progress_),
+  launch_scan({.segments = reinterpret_cast<const Segment*>(scratch),
+               .walks = reinterpret_cast<const IndexedWalk*>(scratch + walks_),
+               .progress = reinterpret_cast<unsigned long long*>(scratch + progress_),
                .finished_segments = reinterpret_cast<std::uint32_t*>(scratch + finished_segments_),
                .tables = reinterpret_cast<unsigned long long*>(scratch + histograms_),
                .summaries = reinterpret_cast<Summary*>(scratch + summaries_),

@@ -10,8 +10,10 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <limits>
 
 #include "kernels/core/scan.hpp"
+#include "kernels/core/walk.hpp"
 
 namespace monitor::kernels::cuda {
 
@@ -24,52 +26,44 @@ inline constexpr int kBlocksPerMultiprocessor = 4;
 inline constexpr int kVectorBytes = 16;
 inline constexpr int kLaneVectors = 4;
 inline constexpr int kChunkBytes = kWarpSize * kLaneVectors * kVectorBytes;
-inline constexpr std::uint32_t kNowhere = ~std::uint32_t{0};
 
-enum class Order : std::uint8_t {
-  row_major,
-  permuted,  // dense too, so it is read as it lies; it has fewer than 2^32 elements
-  gathered,  // read element by element, in logical order
-};
-
-// A tensor's chunks count *positions*: element i is at position lead + i, which puts the vectors of a
-// dense tensor on 16-byte boundaries whatever its address.
+// A tensor is read in the order of its memory. Its chunks count *positions*: the element with ordinal i is at
+// position lead + i, which puts the vectors of a dense tensor on 16-byte boundaries whatever its address.
 struct Task {
   const std::byte* data;
   std::uint64_t count;
+  std::uint32_t place;  // in the list
   std::uint32_t first_segment;
   std::uint32_t segment_count;
   std::uint32_t table;  // with several segments: the global histogram that they add to
+  std::uint32_t walk;   // which of the plan's walks is ours, unless we are dense and in order
   std::uint8_t lead;
   DType dtype;
   bool in_totals;
-  Order order;
-  Layout layout;  // gathered: from index to offset; permuted: from offset to index
+  bool dense : 1;     // ordinals are offsets
+  bool in_order : 1;  // ordinals are indices
 };
 
+// It repeats its task, so that a block starts after one load.
 struct alignas(16) Segment {
-  std::uint32_t task;
+  Task task;
   std::uint32_t first_chunk;
   std::uint32_t end_chunk;
 };
 
-// Everything about some elements but their counts, which the histogram keeps. The places are chunks, and the
-// winning chunk is read again for the index. In a permuted tensor a later chunk may hold a lower index, so
-// there they are the indices themselves.
-struct Summary {
-  PowerSums sums;
-  double l1_norm;
-  float min;
-  float max;
-  std::uint32_t min_at;
-  std::uint32_t max_at;
-  std::uint32_t first_bad_at;
+struct Sums {
+  Moments moments;
+  double l1_norm = 0;
 };
 
-// These and the tables are zero between launches: whoever finishes last clears what it used.
-struct Progress {
-  std::uint32_t finished_tasks;
-  std::uint32_t used_bins;
+// Everything about some elements but their counts, which the histogram keeps.
+struct alignas(16) Summary {
+  Sums sums;
+  double min = std::numeric_limits<double>::infinity();
+  double max = -std::numeric_limits<double>::infinity();
+  std::uint64_t argmin = kNoIndex;
+  std::uint64_t argmax = kNoIndex;
+  std::uint64_t first_non_finite = kNoIndex;
 };
 
 // Where a scan writes.
@@ -78,12 +72,15 @@ struct ScanTarget {
   std::size_t bytes = 0;        // at least bins_offset()
   // If set, the GPU reads the output's address from here instead, and a null address skips the scan.
   std::byte* const* output_at = nullptr;
+
+  [[nodiscard]] MONITOR_HD std::byte* address() const { return output_at != nullptr ? *output_at : output; }
 };
 
 struct ScanArguments {
-  const Task* tasks;
   const Segment* segments;
-  Progress* progress;
+  const IndexedWalk* walks;
+  // These three are zero between launches: whoever finishes last clears what it used.
+  unsigned long long* progress;      // finished tasks in the low half, their occupied bins in the high half
   std::uint32_t* finished_segments;  // for each task
   unsigned long long* tables;        // kBins counts each
   Summary* summaries;                // for each segment

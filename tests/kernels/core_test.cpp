@@ -60,18 +60,6 @@ Indices offsets_of(const Layout& layout) {
   return offsets;
 }
 
-TEST_CASE("a dense layout has an inverse and any other has none") {
-  const kernels::Layout dense{4, {2, 1, 3, 5}, {5, 77, 10, 1}};
-  const kernels::Layout inverse = dense.inverse().value();
-  for (std::uint64_t index = 0; index < dense.count(); ++index) {
-    CHECK(inverse.offset_of(dense.offset_of(index)) == static_cast<std::int64_t>(index));
-  }
-  for (const kernels::Layout& other :
-       {kernels::Layout{2, {3, 4}, {1, 4}}, {2, {3, 4}, {1, 1}}, {2, {3, 4}, {0, 1}}, {2, {3, 4}, {-1, 3}}}) {
-    CHECK_FALSE(other.inverse().has_value());
-  }
-}
-
 TEST_CASE("two parts give the moments of the whole wherever it is cut") {
   const std::vector<float> values = skewed_values();
   for (const std::size_t cut : {0, 1, 300, 999, 1000}) {
