@@ -6,7 +6,8 @@ monitor_program(monitor-bench-cpu-scan SOURCES cpu_scan.cpp gradient_sets.cpp LI
 if(MONITOR_CUDA)
   monitor_library(monitor_bench_gpu SOURCES gpu_data.cu timing.cu PUBLIC monitor_cuda)
   target_link_libraries(monitor-bench-step PRIVATE monitor_bench_gpu)
-  monitor_program(monitor-bench-scan SOURCES scan.cpp gradient_sets.cpp peers.cu LINK monitor_bench_gpu)
+  monitor_program(monitor-bench-scan SOURCES scan.cpp scan_sweep.cpp gradient_sets.cpp peers.cu
+                  LINK monitor_bench_gpu)
   monitor_program(monitor-bench-assign SOURCES assign.cpp gradient_sets.cpp
                   LINK monitor_bench_gpu monitor_example_adamw)
 endif()

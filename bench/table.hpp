@@ -2,18 +2,18 @@
 #pragma once
 
 #include <format>
-#include <initializer_list>
 #include <iostream>
 #include <string>
+#include <vector>
 
 namespace monitor::bench {
 
-inline void print_row(std::initializer_list<std::string> cells) {
+inline void print_row(const std::vector<std::string>& cells) {
   for (const std::string& cell : cells) std::cout << "| " << cell << ' ';
   std::cout << "|\n" << std::flush;
 }
 
-inline void print_header(std::initializer_list<std::string> titles) {
+inline void print_header(const std::vector<std::string>& titles) {
   std::cout << '\n';
   print_row(titles);
   for (std::size_t column = 0; column < titles.size(); ++column) std::cout << "|---";
