@@ -18,8 +18,8 @@ struct BlockMemory {
     };
     std::uint32_t byte_counts[256][kWarpSize];  // while FP8 is read: of each value, by each lane
   };
-  std::uint64_t
-      index_bounds[kBlockWarps * kWarpSize];  // of each warp's next chunks, where the task is not in order
+  // Of each warp's next chunks, where the task is not in order.
+  std::uint64_t index_bounds[kBlockWarps * kWarpSize];
   Segment segment;
   std::byte* output;
   IndexedWalk walk;  // where the task has one

@@ -72,9 +72,8 @@ __device__ inline void add_float64(const Elements<DType::float64>& elements, int
 
   PowerSums& all = sums.moments.sums;
   if (all.count > 0 && all.origin != 0) {
-    all.move_origin(
-        (origin < all.origin ? Range<double>{origin, all.origin} : Range<double>{all.origin, origin})
-            .origin());
+    const Range<double> both{std::min(origin, all.origin), std::max(origin, all.origin)};
+    all.move_origin(both.origin());
   }
   all.add({origin, static_cast<double>(count), lane.s1, lane.s2, lane.s3, lane.s4});
 }
