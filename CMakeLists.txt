@@ -1,8 +1,9 @@
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 3.26)
 project(monitor VERSION 0.1.0 LANGUAGES C CXX)
 
 option(MONITOR_CUDA "Scan CUDA tensors" ON)
 option(MONITOR_GUI "Build the dashboard" ON)
+option(MONITOR_PYTHON "Build the Python package" ON)
 option(MONITOR_TESTS "Build the tests, examples and benchmarks" ON)
 
 include(cmake/targets.cmake)

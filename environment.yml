@@ -35,10 +35,21 @@ dependencies:
   - python=3.12
   - numpy=2
   - pytorch-cpu=2
+  - nanobind=2
+  - dlpack=1
   # Tests and checks
   - catch2=3
+  - pytest=9
+  - pandas=3
+  - transformers=5
+  - accelerate=1
+  - lightning=2
   - clang-format=22
   - clang-tools=22
   - clang-22  # the headers that clang-tidy needs for CUDA and intrinsics
   - ruff=0.16
   - mypy=1
+  - pip
+  - pip:  # conda-forge's jaxlib and PyTorch need different versions of Abseil
+      - jax==0.12.*
+      - optax==0.2.*

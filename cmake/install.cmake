@@ -5,7 +5,8 @@ set(programs monitord monitorctl)
 if(MONITOR_GUI)
   list(APPEND programs monitor-gui)
 endif()
-add_custom_target(product DEPENDS monitor ${programs} $<TARGET_NAME_IF_EXISTS:monitor-demo>)
+add_custom_target(product DEPENDS monitor ${programs} $<TARGET_NAME_IF_EXISTS:monitor-demo>
+                                  $<TARGET_NAME_IF_EXISTS:monitor_python>)
 
 # Not GNUInstallDirs' choice: the library looks for monitord in ../bin, which lib/<triplet> would break.
 set(package_dir lib/cmake/monitor)

@@ -3,6 +3,17 @@
 state=$root/.dev
 prefix=$state/env
 
+# Runs a pip command without the user's settings that would refuse it or install elsewhere.
+plain_pip() {
+  PIP_USER=0 PIP_REQUIRE_VIRTUALENV=0 PIP_ROOT_USER_ACTION=ignore PIP_DISABLE_PIP_VERSION_CHECK=1 "$@"
+}
+
+# The items of one list of environment.yml.
+listed_under() {
+  awk -v wanted="$1" '/^[a-z]/ { key = $1 } $2 == "pip:" { key = $2; next } key == wanted && $1 == "-" { print $2 }' \
+    "$root/environment.yml"
+}
+
 # py-rattler, from the conda project, can install micromamba. `pip install --target` is allowed even where
 # the system's Python is externally managed.
 fetch_micromamba() {
@@ -18,8 +29,7 @@ fetch_micromamba() {
         "itself, on PATH (Debian and Ubuntu: the package python3-pip)"
     fi
   fi
-  PIP_USER=0 PIP_REQUIRE_VIRTUALENV=0 PIP_ROOT_USER_ACTION=ignore PIP_DISABLE_PIP_VERSION_CHECK=1 \
-    "${pip[@]}" install --quiet --upgrade --target "$packages" 'py-rattler>=0.9,<1'
+  plain_pip "${pip[@]}" install --quiet --upgrade --target "$packages" 'py-rattler>=0.9,<1'
   PYTHONPATH=$packages python3 "$root/scripts/get_micromamba.py" "$state/micromamba"
   rm -rf "$packages" "$venv"
 }
@@ -42,9 +52,10 @@ install_environment() {
   if [[ -d $prefix && -f $state/installed.yml ]]; then action=install; else rm -rf "$prefix"; fi
   echo "dev: installing the packages of environment.yml into $prefix"
   # The three tools agree on this form. Their `env` commands differ, above all in which channels they add.
-  mapfile -t packages < <(awk '/^[a-z]/ { key = $1 } key == "dependencies:" && $1 == "-" { print $2 }' \
-    "$root/environment.yml")
+  mapfile -t packages < <(listed_under dependencies:)
   "$tool" "$action" --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "${packages[@]}"
+  mapfile -t packages < <(listed_under pip:)
+  plain_pip "$prefix/bin/python" -m pip install --quiet "${packages[@]}"
   printf %s "$prefix" >"$state/prefix"
   cp "$root/environment.yml" "$state/installed.yml"
 }

@@ -11,6 +11,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 COMPILED = {".c", ".cpp", ".cu"}
 FORMATTED = COMPILED | {".h", ".hpp", ".cuh"}
+PYTHON = {".py", ".pyi"}
 CUDA_HEADERS = Path(sys.prefix) / "targets/x86_64-linux/include"
 
 
@@ -71,8 +72,10 @@ def main() -> None:
     commands = []
     if sources := [str(file) for file in files if file.suffix in FORMATTED]:
         commands.append(["clang-format", "--dry-run", "--Werror", *sources])
-    if python := [str(file) for file in files if file.suffix == ".py"]:
-        commands += [["ruff", "check", *python], ["ruff", "format", "--diff", *python], ["mypy", *python]]
+    if python := [str(file) for file in files if file.suffix in PYTHON]:
+        commands += [["ruff", "check", *python], ["ruff", "format", "--diff", *python]]
+    if typed := [name for name in python if not Path(name).is_relative_to(ROOT / "tests")]:
+        commands.append(["mypy", *typed])
     commands += tidy_commands(Path(sys.argv[1]), files)
 
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
