@@ -8,6 +8,8 @@ if(MONITOR_CUDA)
   target_link_libraries(monitor-bench-step PRIVATE monitor_bench_gpu)
   monitor_program(monitor-bench-scan SOURCES scan.cpp scan_sweep.cpp gradient_sets.cpp peers.cu
                   LINK monitor_bench_gpu)
+  monitor_program(monitor-bench-reductions SOURCES reductions.cpp reduction_cases.cpp gradient_sets.cpp
+                  LINK monitor_bench_gpu monitor_bench_cpu)
   monitor_program(monitor-bench-assign SOURCES assign.cpp gradient_sets.cpp
                   LINK monitor_bench_gpu monitor_example_adamw)
 endif()

@@ -1,4 +1,4 @@
-monitor_library(monitor_kernels SOURCES arguments.cpp scan.cpp PUBLIC monitor_cpu)
+monitor_library(monitor_kernels SOURCES arguments.cpp reductions.cpp scan.cpp PUBLIC monitor_cpu)
 if(MONITOR_CUDA)
   target_link_libraries(monitor_kernels PUBLIC monitor_cuda)
 endif()

@@ -11,6 +11,7 @@ add_library(
   kernels_scan.cpp
   lane.cpp
   link.cpp
+  reductions_api.cpp
   run.cpp
   watchdog.cpp)
 add_library(monitor::monitor ALIAS monitor)

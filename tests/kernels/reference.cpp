@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <cstring>
+#include <limits>
 #include <vector>
 
 namespace monitor::test {
@@ -152,6 +153,20 @@ std::uint64_t encode(double value, DType dtype) {
         std::min(magnitude, (static_cast<std::uint64_t>(exponent + bias - 1) << fraction_bits) + steps);
   }
   return std::signbit(value) ? sign + magnitude : magnitude;
+}
+
+Tolerances tolerances_for(DType dtype) {
+  return dtype == DType::float64 ? Tolerances{1e-12, 1e-9, 1e-12, 1e-6} : Tolerances{1e-6, 1e-5, 1e-6, 1e-3};
+}
+
+bool is_near(std::optional<double> value, long double right, long double tolerance,
+             std::optional<long double> scale) {
+  if (!value) return false;
+  using Limits = std::numeric_limits<double>;
+  const long double margin =
+      right == 0 && !scale ? 0 : tolerance * scale.value_or(std::abs(right)) + Limits::denorm_min();
+  if (std::isinf(*value)) return (*value > 0 ? right : -right) + margin > Limits::max();
+  return std::abs(*value - right) <= margin;
 }
 
 }  // namespace monitor::test

@@ -34,4 +34,16 @@ double decode(std::uint64_t bits, kernels::DType dtype);
 // The nearest value's bits, ties to even. Too large a value becomes infinite, or NaN in float8_e4m3.
 std::uint64_t encode(double value, kernels::DType dtype);
 
+// The accuracy that is promised.
+struct Tolerances {
+  double norm, variance, mean, shape;
+};
+
+Tolerances tolerances_for(kernels::DType dtype);
+
+// Whether the value exists and lies within `tolerance` times `scale` of `right`; by default, relative to it.
+// Beyond the ends of float64's range, the value must be what `right` rounds to.
+bool is_near(std::optional<double> value, long double right, long double tolerance,
+             std::optional<long double> scale = {});
+
 }  // namespace monitor::test

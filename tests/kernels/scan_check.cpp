@@ -11,14 +11,6 @@ namespace {
 
 using namespace kernels;
 
-struct Tolerances {
-  double norm, variance, mean, shape;
-};
-
-Tolerances tolerances_for(DType dtype) {
-  return dtype == DType::float64 ? Tolerances{1e-12, 1e-9, 1e-12, 1e-6} : Tolerances{1e-6, 1e-5, 1e-6, 1e-3};
-}
-
 void check_counts(const Partial& found, const Reference& right) {
   CHECK(found.count == right.count);
   CHECK(found.nan_count == right.nan_count);
@@ -175,16 +167,6 @@ bool same_bits(const ScanResult& a, const ScanResult& b) {
          std::ranges::equal(a.tensors, b.tensors, [](const Scanned& left, const Scanned& right) {
            return same_bytes(left.partial, right.partial) && left.bins == right.bins;
          });
-}
-
-bool is_near(std::optional<double> value, long double right, long double tolerance,
-             std::optional<long double> scale) {
-  if (!value) return false;
-  using Limits = std::numeric_limits<double>;
-  const long double margin =
-      right == 0 && !scale ? 0 : tolerance * scale.value_or(std::abs(right)) + Limits::denorm_min();
-  if (std::isinf(*value)) return (*value > 0 ? right : -right) + margin > Limits::max();
-  return std::abs(*value - right) <= margin;
 }
 
 }  // namespace monitor::test

@@ -47,11 +47,6 @@ Scanned checked_scan(const Backend& backend, kernels::DType dtype, const Values&
 
 bool same_bits(const ScanResult& a, const ScanResult& b);
 
-// Whether the value exists and lies within `tolerance` times `scale` of `right`; by default, relative to it.
-// Beyond the ends of float64's range, the value must be what `right` rounds to.
-bool is_near(std::optional<double> value, long double right, long double tolerance,
-             std::optional<long double> scale = {});
-
 }  // namespace monitor::test
 
 // Defines the cases "NAME - Cpu" and "NAME - Gpu" with one body, which scans on `backend`.

@@ -3,6 +3,7 @@
 
 #include "kernels/api/assign.hpp"
 #include "kernels/api/checks.hpp"
+#include "kernels/api/reductions.hpp"
 #include "kernels/api/scan.hpp"
 #include "kernels/core/context.hpp"
 #include "kernels/core/device_error.hpp"

@@ -6,6 +6,7 @@
 #define MONITOR_KERNELS_H
 
 #include <monitor/kernels/checks.h>
+#include <monitor/kernels/reductions.h>
 #include <monitor/kernels/scan.h>
 #include <monitor/kernels/view.h>
 

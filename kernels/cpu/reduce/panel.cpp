@@ -1,0 +1,101 @@
+#include "kernels/cpu/reduce/panel.hpp"
+
+#include "kernels/core/element.hpp"
+
+#ifndef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/cpu/reduce/panel.cpp"
+#define HWY_IS_DEBUG_BUILD 0
+#define HWY_DISABLE_PCLMUL_AES
+#define HWY_DISABLED_TARGETS (~(HWY_SCALAR | HWY_EMU128 | HWY_SSE2 | HWY_AVX2 | HWY_AVX3))
+#endif
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace monitor::kernels::cpu::reduce::HWY_NAMESPACE {
+namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+constexpr hn::CappedTag<double, kLaneGroup> kDoubles;
+constexpr std::size_t kStep = hn::MaxLanes(kDoubles);
+using Doubles = hn::Vec<decltype(kDoubles)>;
+
+template <DType kType>
+void widen_as(const std::byte* first, std::int64_t stride, std::int64_t count, double* HWY_RESTRICT out) {
+  const auto* bits = reinterpret_cast<const typename Element<kType>::Bits*>(first);
+  if (stride == 1) {
+    for (std::int64_t i = 0; i < count; ++i) out[i] = Element<kType>::decode(bits[i]);
+  } else {
+    for (std::int64_t i = 0; i < count; ++i) out[i] = Element<kType>::decode(bits[i * stride]);
+  }
+}
+
+void widen(const std::byte* first, DType dtype, std::int64_t stride, std::size_t count, double* out) {
+  with_dtype(dtype, [](auto type) { return &widen_as<type()>; })(first, stride, count, out);
+}
+
+void find_ranges(const Panel& panel, Ranges& ranges) {
+  for (std::size_t lane = 0; lane < panel.lanes; lane += kStep) {
+    Doubles min = hn::LoadU(kDoubles, panel.values + lane);
+    Doubles max = min;
+    auto has_nan = hn::IsNaN(min);
+    for (std::size_t row = 1; row < panel.rows; ++row) {
+      const Doubles x = hn::LoadU(kDoubles, panel.values + row * panel.pitch + lane);
+      min = hn::Min(min, x);
+      max = hn::Max(max, x);
+      has_nan = hn::Or(has_nan, hn::IsNaN(x));
+    }
+    hn::StoreU(hn::IfThenElse(has_nan, hn::NaN(kDoubles), min), kDoubles, &ranges.min[lane]);
+    hn::StoreU(hn::IfThenElse(has_nan, hn::NaN(kDoubles), max), kDoubles, &ranges.max[lane]);
+  }
+}
+
+template <int kOrder>
+void sum_powers(const Panel& panel, LaneSums& sums) {
+  for (std::size_t lane = 0; lane < panel.lanes; lane += kStep) {
+    const Doubles scale = hn::LoadU(kDoubles, &sums.scale[lane]);
+    const Doubles origin = hn::LoadU(kDoubles, &sums.origin[lane]);
+    Doubles s1 = hn::Zero(kDoubles);
+    Doubles s2 = s1;
+    Doubles s3 = s1;
+    Doubles s4 = s1;
+    for (std::size_t row = 0; row < panel.rows; ++row) {
+      const Doubles d =
+          hn::MulSub(hn::LoadU(kDoubles, panel.values + row * panel.pitch + lane), scale, origin);
+      s1 += d;
+      s2 = hn::MulAdd(d, d, s2);
+      if constexpr (kOrder > 2) {
+        const Doubles d2 = d * d;
+        s3 = hn::MulAdd(d2, d, s3);
+        s4 = hn::MulAdd(d2, d2, s4);
+      }
+    }
+    hn::StoreU(s1, kDoubles, &sums.s1[lane]);
+    hn::StoreU(s2, kDoubles, &sums.s2[lane]);
+    hn::StoreU(s3, kDoubles, &sums.s3[lane]);
+    hn::StoreU(s4, kDoubles, &sums.s4[lane]);
+  }
+}
+
+constexpr PanelLoops kLoops{widen, find_ranges, sum_powers<2>, sum_powers<4>};
+
+}  // namespace
+}  // namespace monitor::kernels::cpu::reduce::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace monitor::kernels::cpu::reduce {
+
+const PanelLoops& panel_loops() {
+#if HWY_TARGETS & HWY_AVX3
+  if (__builtin_cpu_supports("x86-64-v4")) return N_AVX3::kLoops;
+#endif
+#if HWY_TARGETS & HWY_AVX2
+  if (__builtin_cpu_supports("x86-64-v3")) return N_AVX2::kLoops;
+#endif
+  return HWY_STATIC_DISPATCH(kLoops);
+}
+
+}  // namespace monitor::kernels::cpu::reduce
+#endif
