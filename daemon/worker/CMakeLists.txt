@@ -1,6 +1,6 @@
 monitor_library(
   monitor_worker
-  SOURCES host_device.cpp lane.cpp pool.cpp worker.cpp
+  SOURCES chunks.cpp host_device.cpp lane.cpp pool.cpp worker.cpp
   PUBLIC monitor_protocol
   PRIVATE monitor_cpu spdlog::spdlog)
 if(MONITOR_CUDA)

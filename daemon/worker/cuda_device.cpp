@@ -36,6 +36,31 @@ class CudaDevice : public Device {
             {static_cast<const std::byte*>(address), base + bytes - reinterpret_cast<CUdeviceptr>(address)}};
   }
 
+  std::shared_ptr<std::byte> reserve(std::size_t bytes) override {
+    CUdeviceptr base = 0;
+    check(cuda::driver().reserve_addresses(&base, bytes, 0, 0, 0), "cannot reserve GPU addresses");
+    return {reinterpret_cast<std::byte*>(base),
+            [base, bytes](std::byte*) { cuda::driver().free_addresses(base, bytes); }};
+  }
+
+  std::shared_ptr<const void> map_at(std::span<std::byte> place, const os::Descriptor& file) override {
+    const cuda::Driver& driver = cuda::driver();
+    CUmemGenericAllocationHandle handle{};
+    check(driver.import_handle(&handle, reinterpret_cast<void*>(static_cast<std::intptr_t>(file.get())),
+                               CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR),
+          "cannot import the trainer's GPU memory");
+    // The driver refuses a size that the memory does not have, so that no client can make the scan fault.
+    const auto address = reinterpret_cast<CUdeviceptr>(place.data());
+    const CUresult mapped = driver.map(address, place.size(), 0, handle, 0);
+    driver.release_handle(handle);  // from here on the mapping alone holds the memory
+    check(mapped, "cannot map the trainer's GPU memory");
+    std::shared_ptr<const void> owner(
+        place.data(), [address, bytes = place.size()](const void*) { cuda::driver().unmap(address, bytes); });
+    const CUmemAccessDesc access{{CU_MEM_LOCATION_TYPE_DEVICE, 0}, CU_MEM_ACCESS_FLAGS_PROT_READ};
+    check(driver.set_access(address, place.size(), &access, 1), "cannot read the trainer's GPU memory");
+    return owner;
+  }
+
   void set_inputs(std::span<const kernels::ScanInput> inputs) override {
     scanner_.set_inputs(inputs);
     scanner_.prepare(stream_.get());

@@ -32,6 +32,13 @@ class Device {
   // `file` is the descriptor that came for this allocation, if one did.
   virtual Mapping map(const protocol::Allocation& allocation, os::Descriptor file) = 0;
 
+  // Addresses with no memory behind them, for as long as the pointer lives.
+  virtual std::shared_ptr<std::byte> reserve(std::size_t bytes) = 0;
+
+  // Puts the file's memory, read-only, at reserved addresses for as long as the result lives. Throws if the
+  // memory is smaller than the place.
+  virtual std::shared_ptr<const void> map_at(std::span<std::byte> place, const os::Descriptor& file) = 0;
+
   virtual void set_inputs(std::span<const kernels::ScanInput> inputs) = 0;
 
   // Returns when the output, which lies in the run's worker_detail, is complete.

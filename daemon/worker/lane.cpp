@@ -4,6 +4,7 @@
 
 #include <map>
 
+#include "daemon/worker/chunks.hpp"
 #include "daemon/worker/device.hpp"
 #include "libmonitor/os/clock.hpp"
 #include "libmonitor/protocol/codec.hpp"
@@ -86,11 +87,15 @@ class Lane {
       last_active_ = os::Clock::now();
       if (message->type == Message::Type::descriptor && descriptors.size() == 1) {
         files_[message->number] = std::move(descriptors[0]);
-      } else if (message->type == Message::Type::release) {
+      } else if (message->type == Message::Type::chunk && descriptors.size() == 1) {
+        // At once, so that thousands of chunks never hold thousands of descriptors.
+        chunks_.map(message->number, protocol::chunk_in(*message), descriptors[0]);
+      } else if (message->type == Message::Type::release || message->type == Message::Type::freed) {
         files_.erase(message->number);
         mappings_.erase(message->number);
+        chunks_.unmap(message->number);
         plan_.reset();
-        socket_.send({Message::Type::released, message->number});
+        if (message->type == Message::Type::release) socket_.send({Message::Type::released, message->number});
       }
     }
   }
@@ -121,19 +126,21 @@ class Lane {
     const protocol::Plan plan = protocol::decode_plan(bytes);
     std::vector<kernels::ScanInput> inputs;
     for (const protocol::PlannedTensor& tensor : plan.tensors) {
-      const std::byte* data = nullptr;
-      if (tensor.layout.count() > 0) {
-        const auto memory = mapping_of(plan.allocations[tensor.allocation]).bytes;
-        if (!protocol::fits(tensor, memory.size()))
-          throw protocol::Error("a tensor reaches outside its allocation");
-        data = memory.data() + tensor.offset;
-      }
+      const std::byte* data = tensor.layout.count() > 0 ? locate(tensor, plan) : nullptr;
       inputs.push_back(
           {{data, static_cast<kernels::DType>(tensor.dtype), tensor.layout}, tensor.in_totals != 0});
     }
     device_->set_inputs(inputs);
     detail_bytes_ = protocol::detail_bytes_for(inputs);
     plan_ = span;
+  }
+
+  const std::byte* locate(const protocol::PlannedTensor& tensor, const protocol::Plan& plan) {
+    if (tensor.allocation == protocol::kInChunks) return chunks_.locate(tensor);
+    const auto memory = mapping_of(plan.allocations[tensor.allocation]).bytes;
+    if (!protocol::fits(tensor, memory.size()))
+      throw protocol::Error("a tensor reaches outside its allocation");
+    return memory.data() + tensor.offset;
   }
 
   const Mapping& mapping_of(const protocol::Allocation& allocation) {
@@ -151,6 +158,7 @@ class Lane {
   const std::unique_ptr<Device> device_;
   std::map<std::uint64_t, os::Descriptor> files_;  // these two by generation
   std::map<std::uint64_t, Mapping> mappings_;
+  Chunks chunks_{*device_};
   std::optional<protocol::Span> plan_;
   std::size_t detail_bytes_ = 0;
   os::Clock::time_point last_active_ = os::Clock::now();

@@ -26,6 +26,15 @@ const Driver& driver() {
     look_up("cuPointerGetAttributes", table.pointer_attributes);
     look_up("cuMemGetAddressRange", table.address_range);
     look_up("cuStreamBatchMemOp", table.stream_operations);
+    look_up("cuMemRetainAllocationHandle", table.retain_handle);
+    look_up("cuMemRelease", table.release_handle);
+    look_up("cuMemExportToShareableHandle", table.export_handle);
+    look_up("cuMemImportFromShareableHandle", table.import_handle);
+    look_up("cuMemAddressReserve", table.reserve_addresses);
+    look_up("cuMemAddressFree", table.free_addresses);
+    look_up("cuMemMap", table.map);
+    look_up("cuMemUnmap", table.unmap);
+    look_up("cuMemSetAccess", table.set_access);
     return table;
   }();
   return found;

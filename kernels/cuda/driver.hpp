@@ -14,6 +14,17 @@ struct Driver {
   PFN_cuPointerGetAttributes_v7000 pointer_attributes;
   PFN_cuMemGetAddressRange_v3020 address_range;
   PFN_cuStreamBatchMemOp_v11070 stream_operations;
+
+  // The virtual-memory API.
+  PFN_cuMemRetainAllocationHandle_v11000 retain_handle;
+  PFN_cuMemRelease_v10020 release_handle;
+  PFN_cuMemExportToShareableHandle_v10020 export_handle;
+  PFN_cuMemImportFromShareableHandle_v10020 import_handle;
+  PFN_cuMemAddressReserve_v10020 reserve_addresses;
+  PFN_cuMemAddressFree_v10020 free_addresses;
+  PFN_cuMemMap_v10020 map;
+  PFN_cuMemUnmap_v10020 unmap;
+  PFN_cuMemSetAccess_v10020 set_access;
 };
 
 // Throws DeviceError when there is no usable driver.

@@ -13,6 +13,7 @@ add_library(
   link.cpp
   reductions_api.cpp
   run.cpp
+  sweeper.cpp
   watchdog.cpp)
 add_library(monitor::monitor ALIAS monitor)
 target_include_directories(monitor INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/libmonitor/include>

@@ -1,40 +1,61 @@
 // What the client needs to know of the memory of one device.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
-#include <memory>
 #include <optional>
 
+#include "libmonitor/os/descriptor.hpp"
 #include "libmonitor/protocol/plan.hpp"
-#include "libmonitor/protocol/shared_memory.hpp"
 
 namespace monitor::client {
 
-// An allocation that another process can map.
-struct Region {
-  std::uint64_t generation = 0;
-  const std::byte* base = nullptr;
+struct Range {
+  std::uintptr_t base = 0;
   std::size_t bytes = 0;
+
+  [[nodiscard]] std::uintptr_t end() const { return base + bytes; }
+  [[nodiscard]] bool holds(std::uintptr_t address) const { return address - base < bytes; }
+
+  bool operator==(const Range&) const = default;
 };
 
-struct Export {
-  protocol::Allocation allocation;
-  std::weak_ptr<const protocol::MemoryFile> file;  // of host memory
+// Memory that another process can map in one piece: a whole allocation, or one chunk of a reservation.
+// A tensor may run on from one chunk into the next.
+struct Region {
+  std::array<std::uint64_t, 2> identity{};  // differs from that of all memory that lay here before
+  Range range;
+  Range reservation;  // empty for a whole allocation
+
+  [[nodiscard]] bool is_chunk() const { return reservation.bytes > 0; }
+};
+
+struct Lookup {
+  bool readable = false;         // false for an address that the device would certainly fault on
+  std::optional<Region> region;  // empty for memory that cannot be exported
 };
 
 class AddressSpace {
  public:
   virtual ~AddressSpace() = default;
 
-  // False for an address that the device would certainly fault on.
-  [[nodiscard]] virtual bool can_read(const void* address) const = 0;
+  [[nodiscard]] virtual Lookup find(const void* address) const = 0;
+  [[nodiscard]] bool can_read(const void* address) const { return find(address).readable; }
 
-  // The allocation that holds the address now, if it can be exported.
-  [[nodiscard]] virtual std::optional<Region> find(const void* address) const = 0;
+  // Whether any memory lies behind an address that follows a chunk.
+  [[nodiscard]] virtual bool is_mapped(const void* address) const = 0;
 
-  // Empty when the export fails after all.
-  [[nodiscard]] virtual std::optional<Export> export_region(const Region& region) const = 0;
+  // Whether the region is still the memory at its address. This is the check of every step, and the one call
+  // that any thread may make, with no device current.
+  [[nodiscard]] virtual bool is_current(const Region& region) const noexcept = 0;
+
+  // Of a whole allocation. Empty when the export fails after all.
+  [[nodiscard]] virtual std::optional<protocol::Handle> handle_of(const Region& region) const = 0;
+
+  // A new descriptor of a chunk or a memory file, which keeps the memory taken while it is open. Empty on
+  // failure.
+  [[nodiscard]] virtual os::Descriptor open(const Region& region) const = 0;
 };
 
 }  // namespace monitor::client

@@ -10,63 +10,87 @@ namespace {
 
 // Long enough that buffers used in rotation stay mapped.
 constexpr std::uint64_t kUnusedSteps = 256;
+constexpr std::uint64_t kUnusedCheckInterval = 16;  // steps
+// The worker takes milliseconds to unmap one, and has a step's deadline to meet meanwhile.
+constexpr int kMostExpiries = 16;
+
+std::uintptr_t number_of(const void* address) { return reinterpret_cast<std::uintptr_t>(address); }
+const void* pointer_to(std::uintptr_t address) { return reinterpret_cast<const void*>(address); }
 
 }  // namespace
 
 void Allocations::update(const Description& description, std::uint64_t sequence, std::uint64_t passed) {
-  // The trainer may have freed one without telling us, and even have got the same address again.
-  for (auto entry = entries_.begin(); entry != entries_.end();) {
-    const auto now = space_.find(entry->first);
-    const bool alive = now && now->generation == entry->second.region.generation;
-    entry = alive && entry->second.last_used + kUnusedSteps > passed ? std::next(entry) : retire(entry);
-  }
+  ++updates_;
   ++steps_since_new_;
-  if (inputs_version_ != description.inputs_version()) locate_all(description);
+  const bool unchanged = inputs_version_ == description.inputs_version() &&
+                         std::ranges::all_of(used_, [&](Entry* entry) { return is_current(*entry); });
+  if (!unchanged) locate_all(description);
   for (Entry* entry : used_) entry->last_used = std::max(sequence, passed);
+  // A trainer that has taken new memory is likely to have freed some.
+  if (steps_since_new_ == 0 || updates_ % kUnusedCheckInterval == 0) retire_unused(passed);
 }
 
 void Allocations::release(const void* address) {
-  if (const auto entry = holding(address); entry != entries_.end()) retire(entry);
-}
-
-std::size_t Allocations::total_bytes() const {
-  std::size_t total = 0;
-  for (const auto& [base, entry] : entries_) total += entry.region.bytes;
-  return total;
+  for (auto entry = entries_.begin(); entry != entries_.end();) {
+    const Region& region = entry->second.region;
+    const Range& whole = region.is_chunk() ? region.reservation : region.range;
+    entry = whole.holds(number_of(address)) ? retire(entry) : std::next(entry);
+  }
 }
 
 bool Allocations::export_all() {
   if (!exportable_ || !encoded_plan_.empty()) return exportable_;
+  // Resized and assigned to, so that a step whose tensors have moved allocates next to nothing.
+  plan_.allocations.resize(whole_count_);
   for (Entry* entry : used_) {
-    if (!entry->exported) entry->exported = space_.export_region(entry->region);
-    if (!entry->exported) return exportable_ = false;
-    exports_.push_back(&*entry->exported);
-    plan_.allocations.push_back(entry->exported->allocation);
+    if (!entry->region.is_chunk()) {
+      if (!entry->handle) entry->handle = space_.handle_of(entry->region);
+      if (!entry->handle) return exportable_ = false;
+      plan_.allocations[entry->place].generation = entry->generation;
+      plan_.allocations[entry->place].handles = {*entry->handle};
+    }
+    entry->exported = true;
+    exports_.push_back(entry);
   }
   encoded_plan_ = protocol::encode(plan_);
   ++plan_version_;
   return true;
 }
 
-Allocations::Entries::iterator Allocations::holding(const void* address) {
+bool Allocations::is_current(Entry& entry) {
+  if (entry.checked_in != updates_ && space_.is_current(entry.region)) entry.checked_in = updates_;
+  return entry.checked_in == updates_;
+}
+
+Allocations::Entries::iterator Allocations::first_ending_after(std::uintptr_t address) {
   const auto after = entries_.upper_bound(address);
-  if (after == entries_.begin()) return entries_.end();
-  const Region& region = std::prev(after)->second.region;
-  return address < region.base + region.bytes ? std::prev(after) : entries_.end();
+  const bool before_holds = after != entries_.begin() && std::prev(after)->second.region.range.holds(address);
+  return before_holds ? std::prev(after) : after;
 }
 
 Allocations::Entries::iterator Allocations::retire(Entries::iterator entry) {
-  if (entry->second.exported) retired_.push_back(entry->second.region.generation);
-  inputs_version_ = 0;
+  if (entry->second.exported) retired_.push_back(entry->second.generation);
+  if (is_used(entry->second)) inputs_version_ = 0;
+  total_bytes_ -= entry->second.region.range.bytes;
   return entries_.erase(entry);
+}
+
+void Allocations::retire_unused(std::uint64_t passed) {
+  int expiries = 0;
+  for (auto entry = entries_.begin(); entry != entries_.end();) {
+    const bool expires = entry->second.last_used + kUnusedSteps <= passed && ++expiries <= kMostExpiries;
+    entry = expires || !is_current(entry->second) ? retire(entry) : std::next(entry);
+  }
 }
 
 void Allocations::locate_all(const Description& description) {
   inputs_version_ = 0;
+  located_in_ = updates_;
   used_.clear();
+  whole_count_ = 0;
   exports_.clear();
   encoded_plan_.clear();
-  plan_ = {};
+  plan_.tensors.clear();
   exportable_ = true;
   for (const auto& [view, in_totals] : description.inputs()) {
     const std::string& name = description.schema().tensors[plan_.tensors.size()].name;
@@ -80,29 +104,82 @@ void Allocations::locate_all(const Description& description) {
 
 void Allocations::locate(const kernels::TensorView& view, const std::string& name,
                          protocol::PlannedTensor& planned) {
-  auto found = holding(view.data);
-  if (found == entries_.end()) {
-    const auto region = space_.find(view.data);
-    if (!region) {
-      if (!space_.can_read(view.data))
-        bad_argument(std::format("tensor '{}': its data is not on its device", name));
-      exportable_ = false;
-      return;
+  const Entry* entry = use(number_of(view.data), name);
+  if (entry == nullptr) return;
+  if (entry->region.is_chunk()) {
+    planned.allocation = protocol::kInChunks;
+    planned.offset = number_of(view.data);
+    locate_chunks(*entry, view, name);
+    return;
+  }
+  const Range& range = entry->region.range;
+  planned.allocation = entry->place;
+  planned.offset = number_of(view.data) - range.base;
+  if (!protocol::fits(planned, range.bytes)) {
+    bad_argument(
+        std::format("tensor '{}': it reaches outside its allocation of {} bytes", name, range.bytes));
+  }
+}
+
+// Finds all chunks between the tensor's lowest and highest element. `held` has its first.
+void Allocations::locate_chunks(const Entry& held, const kernels::TensorView& view, const std::string& name) {
+  const auto neighbour = [&](std::uintptr_t address) -> const Entry* {
+    const auto known = first_ending_after(address);
+    const bool is_known =
+        known != entries_.end() && known->second.region.range.holds(address) && is_current(known->second);
+    if (!is_known && !space_.is_mapped(pointer_to(address))) {
+      bad_argument(std::format("tensor '{}': it reaches outside the memory that is mapped", name));
     }
-    found = entries_.emplace(region->base, Entry{*region}).first;
-    steps_since_new_ = 0;
+    const Entry* entry = use(address, name);
+    if (entry != nullptr && entry->region.reservation == held.region.reservation) return entry;
+    exportable_ = false;  // the worker keeps only the chunks of one reservation side by side
+    return nullptr;
+  };
+  const kernels::ByteExtent extent = kernels::byte_extent(view.layout, view.dtype).value();
+  const auto first = static_cast<std::int64_t>(number_of(view.data));
+  for (const Entry* low = &held;
+       low != nullptr && std::cmp_greater(low->region.range.base, first + extent.begin);) {
+    low = neighbour(low->region.range.base - 1);
+  }
+  for (const Entry* high = &held;
+       high != nullptr && std::cmp_less(high->region.range.end(), first + extent.end);) {
+    high = neighbour(high->region.range.end());
+  }
+}
+
+// Adds the region that holds the address now to those of the step. Null if it cannot be exported.
+Allocations::Entry* Allocations::use(std::uintptr_t address, const std::string& name) {
+  auto found = first_ending_after(address);
+  if (found == entries_.end() || !found->second.region.range.holds(address) || !is_current(found->second)) {
+    const Lookup lookup = space_.find(pointer_to(address));
+    if (!lookup.readable) bad_argument(std::format("tensor '{}': its data is not on its device", name));
+    found = lookup.region ? add(*lookup.region) : entries_.end();
+  }
+  if (found == entries_.end()) {
+    exportable_ = false;
+    return nullptr;
   }
   Entry& entry = found->second;
-  if (entry.place >= used_.size() || used_[entry.place] != &entry) {
-    entry.place = used_.size();
+  if (!is_used(entry)) {
+    entry.used_in = located_in_;
+    if (!entry.region.is_chunk()) entry.place = whole_count_++;
     used_.push_back(&entry);
   }
-  planned.allocation = entry.place;
-  planned.offset = static_cast<const std::byte*>(view.data) - entry.region.base;
-  if (!protocol::fits(planned, entry.region.bytes)) {
-    bad_argument(
-        std::format("tensor '{}': it reaches outside its allocation of {} bytes", name, entry.region.bytes));
+  return &entry;
+}
+
+// What lay in the region's place is gone, and the worker must hear that before it maps the region.
+Allocations::Entries::iterator Allocations::add(const Region& region) {
+  for (auto old = first_ending_after(region.range.base);
+       old != entries_.end() && old->first < region.range.end();) {
+    if (is_used(old->second)) return entries_.end();  // another thread has freed it during this very call
+    old = retire(old);
   }
+  steps_since_new_ = 0;
+  total_bytes_ += region.range.bytes;
+  Entry entry{{++generations_, region}};
+  entry.checked_in = updates_;
+  return entries_.emplace(region.range.base, entry).first;
 }
 
 }  // namespace monitor::client

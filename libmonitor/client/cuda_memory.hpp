@@ -4,14 +4,17 @@
 
 namespace monitor::client {
 
-// Exports what cudaMalloc gave, as CUDA IPC handles. Calls need the device to be current.
+// Exports what cudaMalloc gave as CUDA IPC handles, and what cuMemMap placed as descriptors. Calls need the
+// device to be current.
 class CudaAddressSpace : public AddressSpace {
  public:
   explicit CudaAddressSpace(int device) : device_(device) {}
 
-  [[nodiscard]] bool can_read(const void* address) const override;
-  [[nodiscard]] std::optional<Region> find(const void* address) const override;
-  [[nodiscard]] std::optional<Export> export_region(const Region& region) const override;
+  [[nodiscard]] Lookup find(const void* address) const override;
+  [[nodiscard]] bool is_mapped(const void* address) const override;
+  [[nodiscard]] bool is_current(const Region& region) const noexcept override;
+  [[nodiscard]] std::optional<protocol::Handle> handle_of(const Region& region) const override;
+  [[nodiscard]] os::Descriptor open(const Region& region) const override;
 
  private:
   int device_;

@@ -3,9 +3,11 @@
 #include <pthread.h>
 
 #include <map>
+#include <memory>
 #include <mutex>
 
 #include "libmonitor/client/error.hpp"
+#include "libmonitor/protocol/shared_memory.hpp"
 
 namespace monitor::client {
 namespace {
@@ -49,21 +51,28 @@ void free_host(void* data) {
   }
 }
 
-std::optional<Region> HostAddressSpace::find(const void* address) const {
+Lookup HostAddressSpace::find(const void* address) const {
   const std::scoped_lock lock(registry().mutex);
   const auto after = registry().buffers.upper_bound(address);
-  if (after == registry().buffers.begin()) return std::nullopt;
+  if (after == registry().buffers.begin()) return {.readable = true};
   const Buffer& buffer = std::prev(after)->second;
   const auto bytes = buffer.file->bytes();
-  if (address >= bytes.data() + bytes.size()) return std::nullopt;
-  return Region{buffer.generation, bytes.data(), bytes.size()};
+  if (address >= bytes.data() + bytes.size()) return {.readable = true};
+  return {true, Region{{buffer.generation}, {reinterpret_cast<std::uintptr_t>(bytes.data()), bytes.size()}}};
 }
 
-std::optional<Export> HostAddressSpace::export_region(const Region& region) const {
+bool HostAddressSpace::is_mapped(const void* address) const { return find(address).region.has_value(); }
+
+bool HostAddressSpace::is_current(const Region& region) const noexcept {
+  const Lookup now = find(reinterpret_cast<const void*>(region.range.base));
+  return now.region && now.region->identity == region.identity;
+}
+
+os::Descriptor HostAddressSpace::open(const Region& region) const {
   const std::scoped_lock lock(registry().mutex);
-  const auto found = registry().buffers.find(region.base);
-  if (found == registry().buffers.end()) return std::nullopt;
-  return Export{{region.generation, {{protocol::Handle::Kind::memory_file}}}, found->second.file};
+  const auto found = registry().buffers.find(reinterpret_cast<const void*>(region.range.base));
+  if (found == registry().buffers.end()) return {};
+  return os::Descriptor::copy_of(found->second.file->descriptor());
 }
 
 }  // namespace monitor::client

@@ -10,9 +10,13 @@ void free_host(void* data);
 
 class HostAddressSpace : public AddressSpace {
  public:
-  [[nodiscard]] bool can_read(const void* /*address*/) const override { return true; }
-  [[nodiscard]] std::optional<Region> find(const void* address) const override;
-  [[nodiscard]] std::optional<Export> export_region(const Region& region) const override;
+  [[nodiscard]] Lookup find(const void* address) const override;
+  [[nodiscard]] bool is_mapped(const void* address) const override;
+  [[nodiscard]] bool is_current(const Region& region) const noexcept override;
+  [[nodiscard]] std::optional<protocol::Handle> handle_of(const Region& /*region*/) const override {
+    return protocol::Handle{protocol::Handle::Kind::memory_file};
+  }
+  [[nodiscard]] os::Descriptor open(const Region& region) const override;
 };
 
 }  // namespace monitor::client

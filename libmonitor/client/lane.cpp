@@ -41,7 +41,7 @@ Placement Lane::attach(const std::string& device, os::Clock::duration first_wait
     state_ = State::starting;
     backoff_.attempt();
     watchdog_.reset();
-    files_sent_.clear();
+    introduced_.clear();
     plan_version_ = 0;
     if (!std::exchange(has_waited_, true)) await(now + first_wait, [&] { return state_ != State::starting; });
   }
@@ -53,10 +53,8 @@ std::uint64_t Lane::offer(const Allocations& allocations, os::Clock::duration al
     plan_version_ = allocations.plan_version();
     plan_ = protocol::write(shared_.plans, allocations.encoded_plan());
     for (const Export* exported : allocations.exports()) {
-      const auto file = exported->file.lock();
-      if (file && files_sent_.insert(exported->allocation.generation).second) {
-        send({Message::Type::descriptor, exported->allocation.generation}, {file->descriptor()});
-      }
+      if (attached() && introduced_.insert(exported->generation).second)
+        introduce(*exported, allocations.space());
     }
   }
   ++ticket_;
@@ -78,11 +76,14 @@ void Lane::hand_over(std::uint64_t ticket) {
 void Lane::release(const std::vector<std::uint64_t>& generations, bool wait) {
   if (generations.empty()) return;
   last_released_ = 0;
+  std::uint64_t last_sent = 0;
   for (const std::uint64_t generation : generations) {
-    files_sent_.erase(generation);
+    if (introduced_.erase(generation) == 0) continue;
+    if (sweeper_) sweeper_->forget(generation);
+    last_sent = generation;
     send({Message::Type::release, generation});
   }
-  const auto unmapped = [&] { return !attached() || last_released_ == generations.back(); };
+  const auto unmapped = [&] { return !attached() || last_released_ == last_sent; };
   if (wait && !await(os::Clock::now() + kReleaseWait, unmapped)) leave(Placement::daemon_late);
 }
 
@@ -91,6 +92,7 @@ void Lane::leave(Placement because) {
   state_ = State::leaving;
   why_not_ = because;
   shared_.hand_off.revoke_up_to(ticket_, because);
+  sweeper_.reset();
   socket_.finish_sending();
 }
 
@@ -98,6 +100,30 @@ void Lane::leave_and_wait(Placement because) {
   const bool was_attached = attached();
   leave(because);
   if (was_attached) await(os::Clock::now() + kReleaseWait, [&] { return state_ == State::closed; });
+}
+
+// A descriptor is closed as soon as it is sent, so the trainer never has more than one of them open.
+void Lane::introduce(const Export& exported, const AddressSpace& space) {
+  const auto& [generation, region, handle] = exported;
+  try {
+    if (!sweeper_) sweeper_.emplace(space, socket_, shared_.hand_off);
+  } catch (const std::system_error&) {  // no thread or descriptor is left
+    leave(Placement::private_memory);
+    return;
+  }
+  if (region.is_chunk() || handle->kind == protocol::Handle::Kind::memory_file) {
+    const protocol::Chunk chunk{region.reservation.base, region.reservation.bytes, region.range.base,
+                                region.range.bytes};
+    if (const os::Descriptor file = space.open(region)) {
+      send(region.is_chunk() ? chunk_message(generation, chunk)
+                             : Message{Message::Type::descriptor, generation},
+           {file.get()});
+    } else {
+      leave(Placement::private_memory);
+    }
+  }
+  // Only now, so that the worker cannot hear of the region's end before it has heard of the region.
+  if (sweeper_) sweeper_->watch(generation, region);
 }
 
 void Lane::send(const Message& message, std::initializer_list<int> descriptors) {
@@ -129,7 +155,8 @@ void Lane::read_messages() {
   leave(Placement::daemon_away);
   state_ = State::closed;
   socket_ = {};
-  backoff_.ended(why_not_ == Placement::worker_refused ? kPauseAfterRefusal : 0s);
+  const bool refused = why_not_ == Placement::worker_refused || why_not_ == Placement::private_memory;
+  backoff_.ended(refused ? kPauseAfterRefusal : 0s);
 }
 
 }  // namespace monitor::client

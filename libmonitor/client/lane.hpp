@@ -6,13 +6,15 @@
 // most one worker ever writes to the run's memory, and a stopped one gets no work until it answers again.
 #pragma once
 
-#include <set>
 #include <string>
+#include <unordered_set>
 
 #include "libmonitor/client/allocations.hpp"
 #include "libmonitor/client/backoff.hpp"
 #include "libmonitor/client/link.hpp"
+#include "libmonitor/client/sweeper.hpp"
 #include "libmonitor/client/watchdog.hpp"
+#include "libmonitor/protocol/shared_memory.hpp"
 
 namespace monitor::client {
 
@@ -30,7 +32,7 @@ class Lane {
   model::Placement attach(const std::string& device, os::Clock::duration first_wait);
 
   // Offers a step and returns its ticket. The caller marks it ready, and the watchdog sees to it that `done`
-  // follows. The allocations must be exported.
+  // follows. The allocations must be exported, and their address space must live until the lane is left.
   std::uint64_t offer(const Allocations& allocations, os::Clock::duration allowance);
 
   // For a step whose device is the host: marks it ready and waits until it is decided.
@@ -46,6 +48,7 @@ class Lane {
  private:
   enum class State : std::uint8_t { closed, starting, attached, leaving };
 
+  void introduce(const Export& exported, const AddressSpace& space);
   void read_messages();
   void send(const protocol::Message& message, std::initializer_list<int> descriptors = {});
   template <typename Condition>
@@ -65,7 +68,8 @@ class Lane {
   os::Clock::time_point last_step_ = os::Clock::now();
   std::uint64_t plan_version_ = 0;
   protocol::Span plan_;
-  std::set<std::uint64_t> files_sent_;
+  std::unordered_set<std::uint64_t> introduced_;  // the generations that the worker may have mapped
+  std::optional<Sweeper> sweeper_;                // only while attached
   std::uint64_t last_released_ = 0;
 };
 

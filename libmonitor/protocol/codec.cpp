@@ -146,7 +146,8 @@ Plan decode_plan(std::span<const std::byte> bytes) {
     require(kernels::is_dtype(tensor.dtype) &&
                 kernels::byte_extent(tensor.layout, static_cast<kernels::DType>(tensor.dtype)).has_value(),
             "a tensor's layout is not valid");
-    require(tensor.allocation < plan.allocations.size() || tensor.layout.count() == 0,
+    require(tensor.allocation < plan.allocations.size() || tensor.allocation == kInChunks ||
+                tensor.layout.count() == 0,
             "a tensor lies in no allocation");
   }
   return plan;

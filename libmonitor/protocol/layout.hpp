@@ -25,7 +25,7 @@
 namespace monitor::protocol {
 
 // Covers this layout, the messages and the codec.
-inline constexpr std::uint32_t kVersion = 1;
+inline constexpr std::uint32_t kVersion = 2;
 
 inline constexpr std::size_t kMiB = std::size_t{1} << 20;
 inline constexpr std::size_t kPageBytes = 4096;

@@ -3,7 +3,7 @@
 //   client -> daemon    Hello + run memory, attach + lane, close
 //   daemon -> client    welcome or bad_config or failed, notice, closed
 //   daemon -> worker    attach + lane + run memory
-//   client -> worker    wake, descriptor + host memory, release      (on the lane, a socket pair)
+//   client -> worker    wake, descriptor + host memory, chunk + its memory, release, freed    (on the lane)
 //   worker -> client    attached, scanned, released, idle, failed
 #pragma once
 
@@ -14,6 +14,7 @@
 #include <string_view>
 
 #include "libmonitor/protocol/layout.hpp"
+#include "libmonitor/protocol/plan.hpp"
 
 namespace monitor::protocol {
 
@@ -60,11 +61,23 @@ struct Message {
     release,     // number: the same
     released,    // number: the same
     idle,
+    chunk,  // number: its generation; text: a Chunk
+    freed,  // a release that is not answered
   };
 
   Type type = Type::failed;
   std::uint64_t number = 0;
   Text<2048> text;
 };
+
+inline Message chunk_message(std::uint64_t generation, const Chunk& chunk) {
+  return {Message::Type::chunk, generation, {{reinterpret_cast<const char*>(&chunk), sizeof(chunk)}}};
+}
+
+inline Chunk chunk_in(const Message& message) {
+  Chunk chunk;
+  std::memcpy(static_cast<void*>(&chunk), message.text.bytes.data(), sizeof(chunk));
+  return chunk;
+}
 
 }  // namespace monitor::protocol

@@ -22,12 +22,24 @@ struct Handle {
 };
 
 struct Allocation {
-  // Never used twice by a process, unlike the address and the handles.
+  // Never used twice on a lane, unlike the address and the handles.
   std::uint64_t generation = 0;
   std::vector<Handle> handles;  // mapped end to end
 
   bool operator==(const Allocation&) const = default;
 };
+
+// One piece of memory that the trainer has mapped into a range of addresses that it reserved. Chunks are in
+// no plan: each comes once on the lane, with its descriptor. The addresses are the trainer's.
+struct Chunk {
+  std::uint64_t reservation = 0;
+  std::uint64_t reservation_bytes = 0;
+  std::uint64_t address = 0;
+  std::uint64_t bytes = 0;
+};
+
+// In place of an allocation, for a tensor that lies in chunks. Its offset is then its address in the trainer.
+inline constexpr std::uint32_t kInChunks = ~std::uint32_t{0};
 
 struct PlannedTensor {
   std::uint32_t allocation = 0;  // its place in the plan; ignored for a tensor with no elements

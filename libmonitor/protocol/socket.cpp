@@ -71,7 +71,8 @@ Socket Socket::accept() const {
 }
 
 bool Socket::send(const Message& message, std::initializer_list<int> descriptors) const {
-  const std::size_t used = offsetof(Message, text) + message.text.str().size();
+  const std::size_t used = offsetof(Message, text) +
+                           (message.type == Message::Type::chunk ? sizeof(Chunk) : message.text.str().size());
   return send_bytes(std::as_bytes(std::span(&message, 1)).first(used), descriptors);
 }
 

@@ -107,6 +107,31 @@ TEMPLATE_TEST_CASE("a released buffer's memory comes back when it is freed", "[l
   CHECK(rig->reader.steps("release").at(0).placement == "daemon");
 }
 
+TEMPLATE_TEST_CASE("a freed buffer's memory comes back with no release and no further step", "[large]", Cpu,
+                   Gpu) {
+  const auto rig = TestType::rig();
+  constexpr std::int64_t kCount = 1 << 24;
+  const auto kept = rig->array(16);
+  rig->fill(kept.get(), 16, 1);
+  Run run("free", kThroughDaemon);
+  const auto norm_of = [&](const float* data, std::int64_t count) {
+    run.step({{rig->tensor("g", data, {count})}}, {.stream = rig->stream()});
+    return run.wait_verdict().grad_norm;
+  };
+  REQUIRE(norm_of(kept.get(), 16) == 4);
+  const std::size_t before = rig->taken_bytes();
+  auto gradient = rig->array(kCount);
+  rig->fill(gradient.get(), kCount, 1);
+  REQUIRE(norm_of(gradient.get(), kCount) == 4096);
+  gradient.reset();
+
+  // Well before the worker would leave an idle trainer.
+  CHECK(eventually([&] { return rig->taken_bytes() < before + kCount; }, 5s));
+  CHECK(norm_of(kept.get(), 16) == 4);
+  run.close();
+  for (const auto& step : rig->reader.steps("free")) CHECK(step.placement == "daemon");
+}
+
 TEMPLATE_TEST_CASE("a gradient of 0.5 under a scale of 65536 is reported as 0.5", "", Cpu, Gpu) {
   const auto rig = TestType::rig();
   const auto placement = EITHER_PLACEMENT();
