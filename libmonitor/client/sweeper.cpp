@@ -1,5 +1,7 @@
 #include "libmonitor/client/sweeper.hpp"
 
+#include <poll.h>
+
 #include <cstdlib>
 
 namespace monitor::client {
@@ -26,6 +28,11 @@ ExitGuard& exit_guard() {
     return new ExitGuard;
   }();
   return *instance;
+}
+
+bool has_hung_up(const protocol::Socket& socket) {
+  pollfd watched{socket.get(), POLLRDHUP, 0};
+  return ::poll(&watched, 1, 0) > 0;
 }
 
 }  // namespace
@@ -59,7 +66,8 @@ void Sweeper::forget(std::uint64_t generation) {
 
 void Sweeper::keep_sweeping() {
   const auto pause = [&] { return protocol::wait_readable({bell_.get()}, kInterval) == 0; };
-  while (pause()) {
+  // The worker leaves an idle trainer, whose own thread then reads no message for as long as it is idle.
+  while (pause() && !has_hung_up(lane_)) {
     const std::vector<std::uint64_t> freed = find_freed();
     // A free may still be waiting for steps that read the memory. No later step can name it.
     const std::uint64_t last_ticket = protocol::load(hand_off_.offered);
