@@ -21,8 +21,8 @@ struct Question {
 // zero, since the driver may leave it alone for an address that it does not know.
 template <std::size_t kCount>
 CUresult ask(std::uintptr_t address, const std::array<Question, kCount>& questions) {
-  std::array<CUpointer_attribute, kCount> names{};
-  std::array<void*, kCount> answers{};
+  std::array<CUpointer_attribute, kCount> names;
+  std::array<void*, kCount> answers;
   std::ranges::transform(questions, names.begin(), &Question::name);
   std::ranges::transform(questions, answers.begin(), &Question::answer);
   return driver().pointer_attributes(kCount, names.data(), answers.data(), address);
