@@ -96,7 +96,7 @@ class Job {
     std::int64_t offset = 0;
     MONITOR_ROLLED
     for (int axis = 0; axis < rank; ++axis, word += 3 + slots_) {
-      const Division step = Divisor{word[1], word[2]}.divide(tile);
+      const Division step = axis + 1 < rank ? Divisor{word[1], word[2]}.divide(tile) : Division{0, tile};
       const auto stride = static_cast<std::int64_t>(word[3 + slot]);
       const int side_log2 = axis == 0 ? patch.pitch_log2 : axis == 1 ? tile_log2_ - patch.pitch_log2 : 0;
       const std::uint64_t first = step.remainder << side_log2;
