@@ -32,8 +32,8 @@ struct Argument {
 struct Access {
   Footprint bytes;
   const Argument* argument;
-  std::size_t member;
-  bool written;
+  std::size_t member : 63;
+  bool written : 1;
 };
 
 class Planner {
@@ -129,13 +129,22 @@ class Planner {
     if (slots_[0].layout.count() == 0) {
       accesses_.resize(first_access);
     } else {
-      jobs_for(routing()).add(slots_);
+      jobs_of_member().add(slots_);
     }
   }
 
-  [[nodiscard]] Routing routing() const {
-    Routing routing{.slots = static_cast<std::uint8_t>(slots_.size()),
-                    .wide = std::ranges::count(slots_, DType::float64, &TensorView::dtype) > 0};
+  // Most members are routed as the one before.
+  JobList& jobs_of_member() {
+    const bool wide = std::ranges::count(slots_, DType::float64, &TensorView::dtype) > 0;
+    if (last_pass_ == nullptr || wide != last_pass_->routing.wide || slot_of_ != last_slot_of_) {
+      last_pass_ = &pass_for(routing(wide));
+      last_slot_of_ = slot_of_;
+    }
+    return last_pass_->jobs;
+  }
+
+  [[nodiscard]] Routing routing(bool wide) const {
+    Routing routing{.slots = static_cast<std::uint8_t>(slots_.size()), .wide = wide};
     std::array<std::uint16_t, kMaxSlots> last_writer{};  // as a bit
     std::size_t source = 0;
     for (std::size_t assignment = 0; assignment < targets_.size(); ++assignment) {
@@ -150,11 +159,12 @@ class Planner {
     return routing;
   }
 
-  JobList& jobs_for(const Routing& routing) {
+  AssignPass& pass_for(const Routing& routing) {
     const auto pass = std::ranges::find(plan_.passes, routing, &AssignPass::routing);
-    if (pass != plan_.passes.end()) return pass->jobs;
+    if (pass != plan_.passes.end()) return *pass;
     plan_.passes.push_back({routing, {routing.slots, routing.wide ? kTileLog2<double> : kTileLog2<float>}});
-    return plan_.passes.back().jobs;
+    if (plan_.passes.size() == 1) plan_.passes[0].jobs.reserve(members_);
+    return plan_.passes.back();
   }
 
   void add_numbers() {
@@ -174,7 +184,8 @@ class Planner {
 
   // Sweeps the addresses upwards. Reads may overlap each other, so they are held only against writes.
   void check_overlaps() {
-    std::ranges::sort(accesses_, {}, [](const Access& access) { return access.bytes.begin; });
+    const auto address = [](const Access& access) { return access.bytes.begin; };
+    if (!std::ranges::is_sorted(accesses_, {}, address)) std::ranges::sort(accesses_, {}, address);
     std::vector<const Access*> reads;
     std::vector<const Access*> writes;
     const auto hold_against = [](const Access& access, std::vector<const Access*>& open) {
@@ -205,6 +216,8 @@ class Planner {
   std::size_t members_ = 0;
   std::vector<Access> accesses_;
   AssignPlan plan_;
+  AssignPass* last_pass_ = nullptr;
+  std::vector<std::uint8_t> last_slot_of_;
 
   // Of the member in hand.
   std::vector<TensorView> slots_;

@@ -16,13 +16,17 @@ void find(Sought sought, std::span<const TensorView> tensors, const Flag& flag, 
   const Device device = tensors.empty() ? flag.device : tensors.front().device;
   const TensorView flag_view = checked_view_of(flag, device);
   JobList jobs(1, kTileLog2<float>);
+  jobs.reserve(tensors.size());
   for (std::size_t place = 0; place < tensors.size(); ++place) {
-    TensorView tensor = tensors[place];
+    const TensorView& tensor = tensors[place];
     check_view(tensor, device, {"tensor", place});
     if (tensor.layout.count() == 0) continue;
     if (may_overlap(tensor, flag_view)) refuse({"tensor", place}, "the flag lies within it");
-    tensor.layout = without_repeats(tensor.layout);
-    jobs.add({&tensor, 1});
+    if (has_repeats(tensor.layout)) {
+      jobs.add(std::array{TensorView{tensor.data, tensor.dtype, without_repeats(tensor.layout), device}});
+    } else {
+      jobs.add({&tensor, 1});
+    }
   }
 #if MONITOR_WITH_CUDA
   if (device.is_cuda()) {

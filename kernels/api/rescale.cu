@@ -1,5 +1,4 @@
 // The ready-made assignments. A build without CUDA compiles this file as C++.
-#include <algorithm>
 #include <limits>
 #include <vector>
 
@@ -18,12 +17,14 @@ constexpr double kNormEpsilon = 1e-6;  // as in PyTorch's clip_grad_norm_
 void unscale(std::span<const MutableView> tensors, const Scalar& factor, const Flag& flag,
              const Context& context) {
   // An element that a zero stride repeats is scaled once.
-  std::vector<MutableView> stored(tensors.begin(), tensors.end());
-  for (std::size_t place = 0; place < stored.size(); ++place) {
-    check_view(stored[place], stored.front().device, {"tensor", place});
+  std::vector<MutableView> stored;
+  for (std::size_t place = 0; place < tensors.size(); ++place) {
+    if (!has_repeats(tensors[place].layout)) continue;
+    if (stored.empty()) stored.assign(tensors.begin(), tensors.end());
     stored[place].layout = without_repeats(stored[place].layout);
   }
-  evaluate(lazy_assign(stored, lazy(stored) * factor), flag, context);
+  if (!stored.empty()) tensors = stored;
+  evaluate(lazy_assign(tensors, lazy(tensors) * factor), flag, context);
 }
 
 void to_master_gradients(std::span<const TensorView> gradients, std::span<const MutableView> masters,

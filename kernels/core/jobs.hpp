@@ -122,6 +122,11 @@ class JobList {
  public:
   JobList(int slots, int tile_log2) : slots_(slots), tile_log2_(tile_log2) {}
 
+  void reserve(std::size_t flat_jobs) {
+    words_.reserve(flat_jobs * (2 + slots_));
+    starts_.reserve(flat_jobs + 1);
+  }
+
   // One tensor for each slot, all valid, of one shape and with elements. The order follows the first one's
   // memory.
   void add(std::span<const TensorView> tensors);

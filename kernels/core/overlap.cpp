@@ -6,6 +6,8 @@
 namespace monitor::kernels {
 namespace {
 
+bool repeats(const Layout& layout, int axis) { return layout.strides[axis] == 0 && layout.shape[axis] > 1; }
+
 std::uint64_t step_bytes(const TensorView& view, int axis) {
   return view.layout.shape[axis] > 1 ? std::abs(view.layout.strides[axis]) * size_of(view.dtype) : 0;
 }
@@ -21,12 +23,6 @@ std::uint64_t width_within(const TensorView& view, std::uint64_t period) {
 
 }  // namespace
 
-Footprint footprint_of(const TensorView& view) {
-  const ByteExtent extent = *byte_extent(view.layout, view.dtype);
-  const auto address = reinterpret_cast<std::uintptr_t>(view.data);
-  return {address + extent.begin, address + extent.end};
-}
-
 bool same_strides(const Layout& first, const Layout& second) {
   for (int axis = 0; axis < first.rank; ++axis) {
     if (first.shape[axis] > 1 && first.strides[axis] != second.strides[axis]) return false;
@@ -34,9 +30,16 @@ bool same_strides(const Layout& first, const Layout& second) {
   return true;
 }
 
+bool has_repeats(const Layout& layout) {
+  for (int axis = 0; axis < layout.rank && layout.rank <= kMaxRank; ++axis) {
+    if (repeats(layout, axis)) return true;
+  }
+  return false;
+}
+
 Layout without_repeats(Layout layout) {
   for (int axis = 0; axis < layout.rank; ++axis) {
-    if (layout.strides[axis] == 0 && layout.shape[axis] > 1) layout.shape[axis] = 1;
+    if (repeats(layout, axis)) layout.shape[axis] = 1;
   }
   return layout;
 }

@@ -14,12 +14,23 @@ struct Footprint {
   std::uintptr_t end;
 };
 
-Footprint footprint_of(const TensorView& view);
+// byte_extent() without its checks, since a long list pays for this several times a tensor.
+inline Footprint footprint_of(const TensorView& view) {
+  const std::int64_t size = size_of(view.dtype);
+  const auto address = reinterpret_cast<std::uintptr_t>(view.data);
+  Footprint bytes{address, address + size};
+  for (int axis = 0; axis < view.layout.rank; ++axis) {
+    const std::int64_t reach = (view.layout.shape[axis] - 1) * view.layout.strides[axis] * size;
+    (reach < 0 ? bytes.begin : bytes.end) += reach;
+  }
+  return bytes;
+}
 
 // Of layouts with the same shape. An axis of length 1 may have any stride.
 bool same_strides(const Layout& first, const Layout& second);
 
-// Leaves out the axes of stride 0.
+// Whether an axis of stride 0 repeats the elements; false for a rank that is not valid.
+bool has_repeats(const Layout& layout);
 Layout without_repeats(Layout layout);
 
 bool may_overlap_itself(const Layout& layout);

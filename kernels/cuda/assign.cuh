@@ -29,8 +29,27 @@ __device__ void compute_tile(const Routing& routing, Real* slots, const Real* un
   }
 }
 
+// Lane number `slot` has worked out the slot's patch. All slots' patches have the same sides.
+__device__ inline Patch patch_from(Patch patch, int slot) {
+  const auto take = [slot](auto value) { return __shfl_sync(~0U, value, slot); };
+  patch.data = reinterpret_cast<std::byte*>(take(reinterpret_cast<std::uintptr_t>(patch.data)));
+  patch.dtype = static_cast<DType>(take(static_cast<int>(patch.dtype)));
+  if (!patch.flat) {
+    patch.x_stride = take(patch.x_stride);
+    patch.y_stride = take(patch.y_stride);
+  }
+  return patch;
+}
+
+// A program of one source has few bytes in flight in each warp, so it needs many warps. For
+// one of several, shared memory soon allows fewer warps than the registers do.
 template <typename Program, typename Real>
-__global__ void __launch_bounds__(kAssignThreads)
+inline constexpr int kRegisters = Program::kTensors > 1 ? 72
+                                  : sizeof(Real) == 4   ? 40
+                                                        : 48;
+
+template <typename Program, typename Real>
+__global__ void __maxnreg__((kRegisters<Program, Real>))
     assign_kernel(const __grid_constant__ JobTable table, const __grid_constant__ AssignArguments arguments) {
   extern __shared__ uint4 slot_memory[];
   const Routing& routing = arguments.routing;
@@ -46,10 +65,11 @@ __global__ void __launch_bounds__(kAssignThreads)
   const std::uint64_t end = std::min(first + arguments.tiles_per_block, job.tiles());
   bool non_finite = false;
   for (std::uint64_t tile = first + warp; tile < end; tile += blockDim.x / kLanes) {
+    const Patch own = job.patch(min(threadIdx.x % kLanes, routing.slots - 1U), tile);
 #pragma unroll 1
     for (unsigned left = routing.loaded; left != 0; left &= left - 1) {
       const int slot = __ffs(static_cast<int>(left)) - 1;
-      load_tile(job.patch(slot, tile), slots + slot * kTile<Real>);
+      load_tile(patch_from(own, slot), slots + slot * kTile<Real>);
     }
 #pragma unroll 1
     for (int assignment = 0; assignment < Program::kSize; ++assignment) {
@@ -60,7 +80,7 @@ __global__ void __launch_bounds__(kAssignThreads)
          ...);
       });
       const int slot = routing.targets[assignment];
-      non_finite |= store_tile(job.patch(slot, tile), results, slots + slot * kTile<Real>,
+      non_finite |= store_tile(patch_from(own, slot), results, slots + slot * kTile<Real>,
                                (routing.read_again >> assignment & 1) != 0);
     }
     __syncwarp();

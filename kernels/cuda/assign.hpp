@@ -11,8 +11,6 @@
 
 namespace monitor::kernels::cuda {
 
-inline constexpr int kAssignThreads = 128;  // at most
-
 struct AssignArguments {
   Routing routing;
   int tiles_per_block;

@@ -10,15 +10,15 @@ namespace {
 constexpr int kThreads = 256;
 constexpr int kLoads = 4;  // in flight in each thread
 constexpr int kVectorBytes = sizeof(ulonglong2);
+constexpr int kTurns = 2;
+constexpr int kBlockBytes = kTurns * kLoads * kThreads * kVectorBytes;
 constexpr int kTilesPerBlock = 2 * kThreads / kLanes;
 
 struct Arguments {
   float* flag;
   Sought sought;
-  int turns;
 };
 
-// For up to a tile of elements from each warp.
 __device__ void mark_patch(const Patch& patch, const WordTest& test, std::uint64_t& marks) {
   const Strip strip(patch, kTileLog2<float>);
   const auto mark_as = [&]<typename Bits>(Bits) {
@@ -30,8 +30,7 @@ __device__ void mark_patch(const Patch& patch, const WordTest& test, std::uint64
 }
 
 // The block's share of the whole vectors. The first block also takes the elements before and after them.
-__device__ void mark_flat(const Job& job, std::uint32_t block, int turns, const WordTest& test,
-                          std::uint64_t& marks) {
+__device__ void mark_flat(const Job& job, std::uint32_t block, const WordTest& test, std::uint64_t& marks) {
   const int size = size_of(job.dtype(0));
   const std::uint64_t bytes = job.flat_count() * size;
   const std::uint64_t head =
@@ -39,8 +38,9 @@ __device__ void mark_flat(const Job& job, std::uint32_t block, int turns, const 
   const std::uint64_t vectors = (bytes - head) / kVectorBytes;
   const auto* body = reinterpret_cast<const ulonglong2*>(job.data(0) + head);
 
-  std::uint64_t index = std::uint64_t{block} * turns * kLoads * kThreads + threadIdx.x;
-  for (int turn = 0; turn < turns && index < vectors; ++turn) {
+  std::uint64_t index = std::uint64_t{block} * kTurns * kLoads * kThreads + threadIdx.x;
+#pragma unroll 1
+  for (int turn = 0; turn < kTurns && index < vectors; ++turn) {
     ulonglong2 loaded[kLoads];
 #pragma unroll
     for (ulonglong2& vector : loaded) {
@@ -70,7 +70,7 @@ __global__ void __launch_bounds__(kThreads)
   const WordTest test = WordTest::of(job.dtype(0), arguments.sought);
   std::uint64_t marks = 0;
   if (job.is_flat()) {
-    mark_flat(job, block, arguments.turns, test, marks);
+    mark_flat(job, block, test, marks);
   } else {
     const std::uint64_t first = std::uint64_t{block} * kTilesPerBlock;
     const std::uint64_t end = std::min(first + kTilesPerBlock, job.tiles());
@@ -85,13 +85,11 @@ __global__ void __launch_bounds__(kThreads)
 
 void find(Sought sought, const JobList& jobs, const Flag& flag, cudaStream_t stream) {
   const DeviceScope scope(flag.device.cuda_index);
-  const int turns = 2;
-  const auto blocks_for = [=](const Job& job) {
-    const std::uint64_t kBlockBytes = turns * kLoads * kThreads * kVectorBytes;
+  const auto blocks_for = [](const Job& job) {
     return 1 + (job.is_flat() ? (job.flat_count() * size_of(job.dtype(0)) - 1) / kBlockBytes
                               : (job.tiles() - 1) / kTilesPerBlock);
   };
-  const Arguments arguments{flag.address, sought, turns};
+  const Arguments arguments{flag.address, sought};
   clear(flag, stream);
   launch_jobs(jobs, {reinterpret_cast<const void*>(check_kernel), &arguments, kThreads, 0, blocks_for},
               stream);

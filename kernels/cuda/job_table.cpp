@@ -10,34 +10,45 @@ namespace {
 
 constexpr std::uint64_t kMaxBlocks = std::numeric_limits<std::int32_t>::max();
 
-// Takes as many jobs as fit, from `first` on, and gives their number of blocks.
-std::uint64_t fill(JobTable& table, const JobList& jobs, std::size_t first, const JobLaunch& launch) {
-  std::uint64_t blocks = 0;
-  std::size_t free_end = kTableWords;  // the jobs' own words grow down from the end
-  table.jobs = 0;
-  for (std::size_t job = first; job < jobs.size(); ++job) {
-    const auto words = jobs.words_of(job);
-    const std::uint64_t more = launch.blocks_for(jobs[job]);
-    if (table.jobs + 1 + words.size() > free_end || blocks + more > kMaxBlocks) break;
-    free_end -= words.size();
-    std::ranges::copy(words, table.words.begin() + free_end);
-    table.words[table.jobs++] = blocks << 32 | free_end;
-    blocks += more;
-  }
-  if (table.jobs == 0) throw DeviceError("a tensor needs more blocks than a launch can have");
-  return blocks;
-}
-
 }  // namespace
 
+JobTable::JobTable(const JobList& list, std::size_t first, const BlockCount& blocks_for) {
+  std::size_t free_end = kWords;
+  for (std::size_t job = first; job < list.size(); ++job) {
+    const auto words = list.words_of(job);
+    const std::uint64_t more = blocks_for(list[job]);
+    if (jobs_ + 1 + words.size() > free_end || blocks_ + more > kMaxBlocks) break;
+    free_end -= words.size();
+    std::ranges::copy(words, words_.begin() + free_end);
+    words_[jobs_++] = std::uint64_t{blocks_} << 32 | free_end;
+    blocks_ += more;
+  }
+  if (jobs_ == 0) throw DeviceError("a tensor needs more blocks than a launch can have");
+  fill_buckets();
+}
+
+void JobTable::fill_buckets() {
+  while ((blocks_ - 1) >> bucket_log2_ >= kBuckets) ++bucket_log2_;
+  std::uint32_t job = 0;
+  const auto job_of = [&](std::uint32_t block) {
+    while (job + 1 < jobs_ && first_block(job + 1) <= block) ++job;
+    return job;
+  };
+  for (std::uint32_t bucket = 0; bucket << bucket_log2_ < blocks_; ++bucket) {
+    const std::uint32_t first = job_of(bucket << bucket_log2_);
+    const std::uint32_t last = job_of(((bucket + 1) << bucket_log2_) - 1);
+    buckets_[bucket] = (last - first + 1) << 16 | first;
+  }
+}
+
 void launch_jobs(const JobList& jobs, const JobLaunch& launch, cudaStream_t stream) {
-  JobTable table{};
-  std::array<void*, 2> parameters{&table, const_cast<void*>(launch.arguments)};
-  for (std::size_t first = 0; first < jobs.size(); first += table.jobs) {
-    const auto blocks = static_cast<unsigned>(fill(table, jobs, first, launch));
-    check(cudaLaunchKernel(launch.kernel, blocks, launch.threads, parameters.data(), launch.shared_bytes,
-                           stream),
+  for (std::size_t first = 0; first < jobs.size();) {
+    JobTable table(jobs, first, launch.blocks_for);
+    std::array<void*, 2> parameters{&table, const_cast<void*>(launch.arguments)};
+    check(cudaLaunchKernel(launch.kernel, table.blocks(), launch.threads, parameters.data(),
+                           launch.shared_bytes, stream),
           "cannot launch a kernel");
+    first += table.jobs();
   }
 }
 

@@ -17,6 +17,9 @@ monitor_test(assign_test
              SOURCES assign_arguments_test.cpp assign_check.cpp assign_operations.cu assign_test.cpp checks_test.cpp
              LINK monitor_kernels_test_support monitor_example_adamw monitor::monitor)
 monitor_either_compiler(assign_operations.cu)
+if(MONITOR_CUDA)
+  target_sources(assign_test PRIVATE job_table_test.cpp)
+endif()
 
 monitor_test(reduce_test SOURCES reduce_api_test.cpp reduce_check.cpp reduce_test.cpp
              LINK monitor_kernels_test_support monitor::monitor)

@@ -115,7 +115,7 @@ PLATFORM_TEST("5,000 tiny tensors of mixed dtypes are all checked and scaled", "
   for (int tensor = 0; tensor < 5000; ++tensor) placed.expect_scaled(tensor, tensor, 0.75);
   placed.check();
   CHECK(platform.get(flag.address) == 0);
-  for (const int tensor : {0, 958, 959, 960, 2500, 4999}) {
+  for (const int tensor : {0, 894, 895, 896, 2500, 4999}) {
     const MutableView view = placed.writable()[tensor];
     poke(platform, view, 15, encode(kNan, view.dtype));
     CHECK(ask(platform, flag, placed.readable()) == kNotANumber);
