@@ -10,7 +10,6 @@ namespace {
 
 using SlotWalk = Walk<kMaxSlots>;
 
-constexpr int kWarpLog2 = 5;
 constexpr std::uint64_t kLineBytes = 128;
 constexpr std::uint64_t kWorthAligning = 1 << 16;  // elements
 
@@ -41,9 +40,9 @@ int shape_tile(SlotWalk& walk, int slots, int tile_log2) {
   std::rotate(walk.axes.begin() + 1, walk.axes.begin() + y, walk.axes.begin() + y + 1);
 
   // A square reads a transposed tensor in runs too. Otherwise long rows go whole, and short ones a warp wide.
-  int width_log2 = y == crossing                 ? tile_log2 - kWarpLog2
+  int width_log2 = y == crossing                 ? tile_log2 - kTileLanesLog2
                    : length(0) >> tile_log2 != 0 ? tile_log2
-                                                 : kWarpLog2;
+                                                 : kTileLanesLog2;
   width_log2 = std::min(width_log2, ceil_log2(length(0)));
   return std::max(width_log2, tile_log2 - ceil_log2(length(1)));
 }

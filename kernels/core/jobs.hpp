@@ -24,6 +24,10 @@ namespace monitor::kernels {
 
 inline constexpr int kMaxSlots = 16;
 
+// Tiles are shaped for a warp.
+inline constexpr int kTileLanesLog2 = 5;
+inline constexpr int kTileLanes = 1 << kTileLanesLog2;
+
 // A tile of decoded values takes 2 KiB, whichever type holds them.
 template <typename Real>
 inline constexpr int kTileLog2 = sizeof(Real) == 8 ? 8 : 9;

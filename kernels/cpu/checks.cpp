@@ -14,18 +14,14 @@ using Line [[gnu::vector_size(64)]] = std::uint64_t;
 
 // One core keeps more of its memory's bandwidth busy when it follows several streams.
 constexpr std::size_t kStreams = 4;
-// The hardware's own prefetching stops at the end of each page.
-constexpr std::size_t kAheadBytes = 2048;
 
 MONITOR_CLONED bool find_in_run(WordTest test, const std::byte* data, std::size_t bytes) {
   const std::size_t stream_bytes = bytes / (kStreams * sizeof(Line)) * sizeof(Line);
   Line line_marks{};
   for (std::size_t at = 0; at < stream_bytes; at += sizeof(Line)) {
     for (std::size_t stream = 0; stream < kStreams; ++stream) {
-      const std::byte* const address = data + stream * stream_bytes + at;
-      if (at + kAheadBytes < stream_bytes) __builtin_prefetch(address + kAheadBytes, 0, 2);
       Line line;
-      std::memcpy(&line, address, sizeof(line));
+      std::memcpy(&line, data + stream * stream_bytes + at, sizeof(line));
       test.mark(line, line_marks);
     }
   }

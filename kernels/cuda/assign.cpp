@@ -8,7 +8,6 @@
 namespace monitor::kernels::cuda {
 namespace {
 
-constexpr int kLanes = 32;
 constexpr int kMaxWarps = 4;
 constexpr int kSlotBytes = kTile<float> * sizeof(float);
 constexpr int kSharedBytes = 48 << 10;  // what a block may have on every GPU
@@ -41,7 +40,7 @@ void assign(AssignKernels kernels, std::span<const AssignPass> passes, std::span
     const auto blocks_for = [&](const Job& job) { return (job.tiles() - 1) / arguments.tiles_per_block + 1; };
     launch_jobs(
         jobs,
-        {routing.wide ? kernels.wide : kernels.narrow, &arguments, static_cast<unsigned>(warps * kLanes),
+        {routing.wide ? kernels.wide : kernels.narrow, &arguments, static_cast<unsigned>(warps * kTileLanes),
          static_cast<std::size_t>(warps * warp_bytes), blocks_for},
         stream);
   }

@@ -41,12 +41,15 @@ __device__ inline Patch patch_from(Patch patch, int slot) {
   return patch;
 }
 
-// A program of one source has few bytes in flight in each warp, so it needs many warps. For
-// one of several, shared memory soon allows fewer warps than the registers do.
+// A program of one source has few bytes in flight in each warp, so on Hopper's fast memory it needs many
+// warps. Elsewhere so low a limit would spill. With several sources, shared memory soon allows fewer warps
+// anyway.
 template <typename Program, typename Real>
-inline constexpr int kRegisters = Program::kTensors > 1 ? 72
-                                  : sizeof(Real) == 4   ? 40
-                                                        : 48;
+inline constexpr int kRegisters =
+#if __CUDA_ARCH__ == 900
+    Program::kTensors <= 1 ? (sizeof(Real) == 4 ? 40 : 48) :
+#endif
+                           72;
 
 template <typename Program, typename Real>
 __global__ void __maxnreg__((kRegisters<Program, Real>))
@@ -54,7 +57,7 @@ __global__ void __maxnreg__((kRegisters<Program, Real>))
   extern __shared__ uint4 slot_memory[];
   const Routing& routing = arguments.routing;
   // The shuffle tells the compiler that the lanes agree, which moves the bookkeeping to the uniform datapath.
-  const unsigned warp = __shfl_sync(~0U, threadIdx.x / kLanes, 0);
+  const unsigned warp = __shfl_sync(~0U, threadIdx.x / kTileLanes, 0);
   Real* const slots = reinterpret_cast<Real*>(slot_memory) + warp * routing.slots * kTile<Real>;
   Real uniforms[Program::kScalars + 1];
   Program::prepare(arguments.scalars.data(), uniforms);
@@ -64,8 +67,8 @@ __global__ void __maxnreg__((kRegisters<Program, Real>))
   const std::uint64_t first = std::uint64_t{block} * arguments.tiles_per_block;
   const std::uint64_t end = std::min(first + arguments.tiles_per_block, job.tiles());
   bool non_finite = false;
-  for (std::uint64_t tile = first + warp; tile < end; tile += blockDim.x / kLanes) {
-    const Patch own = job.patch(min(threadIdx.x % kLanes, routing.slots - 1U), tile);
+  for (std::uint64_t tile = first + warp; tile < end; tile += blockDim.x / kTileLanes) {
+    const Patch own = job.patch(min(threadIdx.x % kTileLanes, routing.slots - 1U), tile);
 #pragma unroll 1
     for (unsigned left = routing.loaded; left != 0; left &= left - 1) {
       const int slot = __ffs(static_cast<int>(left)) - 1;

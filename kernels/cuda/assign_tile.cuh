@@ -16,7 +16,7 @@ template <typename Real>
 inline constexpr int kPerGroup = 16 / sizeof(Real);
 template <typename Real>
 inline constexpr int kPerLane = kGroups * kPerGroup<Real>;
-static_assert(kPerLane<float> * kLanes == kTile<float> && kPerLane<double> * kLanes == kTile<double>);
+static_assert(kPerLane<float> * kTileLanes == kTile<float> && kPerLane<double> * kTileLanes == kTile<double>);
 
 template <typename T, typename Real = T>
 struct alignas(sizeof(T) * kPerGroup<Real>) Group {
@@ -26,7 +26,7 @@ struct alignas(sizeof(T) * kPerGroup<Real>) Group {
 // The lane's group number `group` of a tile.
 template <typename Real, typename T>
 __device__ Group<T, Real>& group_of(T* tile, int group) {
-  return reinterpret_cast<Group<T, Real>*>(tile)[group * kLanes + threadIdx.x % kLanes];
+  return reinterpret_cast<Group<T, Real>*>(tile)[group * kTileLanes + threadIdx.x % kTileLanes];
 }
 
 template <typename Real, typename Bits>
@@ -39,7 +39,7 @@ __device__ bool moves_as_vectors(const Patch& patch) {
 // The arithmetic does not mind, since all slots of a job are swizzled alike.
 __device__ inline int place_of(const Patch& patch, const Strip& strip, int step) {
   const int number = strip.number + step * strip.number_stride;
-  return number ^ (number >> kLanesLog2 & (patch.flat ? 0 : 15));
+  return number ^ (number >> kTileLanesLog2 & (patch.flat ? 0 : 15));
 }
 
 template <DType kType, typename Real>

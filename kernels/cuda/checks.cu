@@ -12,7 +12,7 @@ constexpr int kLoads = 4;  // in flight in each thread
 constexpr int kVectorBytes = sizeof(ulonglong2);
 constexpr int kTurns = 2;
 constexpr int kBlockBytes = kTurns * kLoads * kThreads * kVectorBytes;
-constexpr int kTilesPerBlock = 2 * kThreads / kLanes;
+constexpr int kTilesPerBlock = 2 * kThreads / kTileLanes;
 
 struct Arguments {
   float* flag;
@@ -22,7 +22,7 @@ struct Arguments {
 __device__ void mark_patch(const Patch& patch, const WordTest& test, std::uint64_t& marks) {
   const Strip strip(patch, kTileLog2<float>);
   const auto mark_as = [&]<typename Bits>(Bits) {
-    Bits bits[kTile<float> / kLanes];
+    Bits bits[kTile<float> / kTileLanes];
     strip.load(patch, bits);
     for (const std::uint64_t one : bits) test.mark(one, marks);
   };
@@ -74,7 +74,7 @@ __global__ void __launch_bounds__(kThreads)
   } else {
     const std::uint64_t first = std::uint64_t{block} * kTilesPerBlock;
     const std::uint64_t end = std::min(first + kTilesPerBlock, job.tiles());
-    for (std::uint64_t tile = first + threadIdx.x / kLanes; tile < end; tile += kThreads / kLanes) {
+    for (std::uint64_t tile = first + threadIdx.x / kTileLanes; tile < end; tile += kThreads / kTileLanes) {
       mark_patch(job.patch(0, tile), test, marks);
     }
   }

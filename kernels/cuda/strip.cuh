@@ -5,9 +5,6 @@
 
 namespace monitor::kernels::cuda {
 
-inline constexpr int kLanesLog2 = 5;
-inline constexpr int kLanes = 1 << kLanesLog2;
-
 // An address from a table could point anywhere, for all the compiler knows.
 template <typename T>
 __device__ T* in_global(T* address) {
@@ -30,12 +27,12 @@ struct Strip {
   int count;
 
   __device__ Strip(const Patch& patch, int tile_log2) {
-    const int lane = static_cast<int>(threadIdx.x % kLanes);
+    const int lane = static_cast<int>(threadIdx.x % kTileLanes);
     const int height_log2 = tile_log2 - patch.pitch_log2;
-    const bool along_x = patch.pitch_log2 > kLanesLog2 ||
-                         (height_log2 <= kLanesLog2 && llabs(patch.y_stride) < llabs(patch.x_stride));
+    const bool along_x = patch.pitch_log2 > kTileLanesLog2 ||
+                         (height_log2 <= kTileLanesLog2 && llabs(patch.y_stride) < llabs(patch.x_stride));
     const int across_log2 = along_x ? height_log2 : patch.pitch_log2;
-    const int step_log2 = kLanesLog2 - across_log2;
+    const int step_log2 = kTileLanesLog2 - across_log2;
     const int across = lane & ((1 << across_log2) - 1);
     const int along = lane >> across_log2;
     const int x = along_x ? along : across;
@@ -43,7 +40,7 @@ struct Strip {
     offset = x * patch.x_stride + y * patch.y_stride;
     stride = (along_x ? patch.x_stride : patch.y_stride) * (1 << step_log2);
     number = (y << patch.pitch_log2) + x;
-    number_stride = along_x ? 1 << step_log2 : kLanes;
+    number_stride = along_x ? 1 << step_log2 : kTileLanes;
     const int left = (along_x ? patch.width : patch.height) - along;
     count = x < patch.width && y < patch.height ? ((left - 1) >> step_log2) + 1 : 0;
   }
