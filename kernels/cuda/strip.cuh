@@ -8,8 +8,7 @@ namespace monitor::kernels::cuda {
 // An address from a table could point anywhere, for all the compiler knows.
 template <typename T>
 __device__ T* in_global(T* address) {
-  __builtin_assume(__isGlobal(address));
-  return address;
+  return static_cast<T*>(__cvta_global_to_generic(reinterpret_cast<std::size_t>(address)));
 }
 
 // Reading first, from L1, keeps a tensor full of NaNs from queueing every warp's store at one address.
