@@ -4,6 +4,7 @@
 #include <cmath>
 #include <ctime>
 #include <format>
+#include <sstream>
 
 #include "kernels/core/tensor_view.hpp"
 #include "libmonitor/model/text.hpp"
@@ -48,13 +49,33 @@ std::string damage(const query::TensorRow& tensor) {
 }  // namespace
 
 Cells titles_for(const query::RunRow&) {
-  return {"ID", "NAME", "STATE", "STEPS", "LOST", "WARNINGS", "CRITICAL", "STARTED", "HOST"};
+  return {"ID",       "NAME",    "STATE", "STEPS",     "LOST",  "WARNINGS",
+          "CRITICAL", "STARTED", "HOST",  "SLURM_JOB", "ENDING"};
 }
 
 void add_to(Table& table, const query::RunRow& run) {
   if (run.problem) return table.add({run.id, kNothing, word(run.state) + ": " + *run.problem});
   table.add({run.id, run.name, word(run.state), to_string(run.steps), to_string(run.gap_steps),
-             to_string(run.warnings), to_string(run.criticals), local_time(run.started_ns), run.host});
+             to_string(run.warnings), to_string(run.criticals), local_time(run.started_ns), run.host,
+             run.slurm_job.value_or(kNothing), run.ending ? word(*run.ending) : kNothing});
+}
+
+Table details_of(const query::RunRow& run) {
+  Table table({"id", run.id});
+  table.add({"name", run.name});
+  table.add({"state", word(run.state) + (run.problem ? ": " + *run.problem : "")});
+  if (run.problem) return table;
+  table.add({"steps", std::format("{} recorded, {} lost", run.steps, run.gap_steps)});
+  table.add({"started", local_time(run.started_ns)});
+  table.add({"command", run.command});
+  table.add({"host", std::format("{}, pid {}", run.host, run.pid)});
+  table.add({"job", std::format("{}, attempt {}, rank {}", run.job, run.attempt, run.rank)});
+  table.add({"slurm job", run.slurm_job.value_or(kNothing)});
+  table.add({"ending", run.ending ? word(*run.ending) : kNothing});
+  std::istringstream error(run.error.value_or(""));
+  const char* title = "error";
+  for (std::string line; std::getline(error, line); title = "") table.add({title, line});
+  return table;
 }
 
 Cells titles_for(const query::StepRow&) {
@@ -66,9 +87,11 @@ void add_to(Table& table, const query::StepRow& step) {
   if (step.gap_before > 0) table.add({"gap", model::counted(step.gap_before, "step") + " lost"});
   std::string skipped = kNothing;
   if (step.skipped) skipped = *step.skipped ? "yes" : "no";
+  if (step.spiked) skipped = "spike";
+  const std::string loss = number(step.loss) + (step.loss_inferred ? " (inferred)" : "");
   std::string scalars;
   for (const query::Scalar& scalar : step.scalars) scalars += scalar.name + "=" + number(scalar.value) + " ";
-  table.add({to_string(step.step), number(step.loss), scale(step.loss_scale), number(step.grad_norm),
+  table.add({to_string(step.step), loss, scale(step.loss_scale), number(step.grad_norm),
              to_string(step.non_finite_count), skipped, step.placement, word(step.detail), scalars});
 }
 

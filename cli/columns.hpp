@@ -23,4 +23,7 @@ void add_to(Table& table, const query::Alert& alert);
 void add_to(Table& table, const query::Rule& rule);
 void add_to(Table& table, const query::Status& status);
 
+// One run, with a line for each fact and for each line of its error.
+Table details_of(const query::RunRow& run);
+
 }  // namespace monitor::cli

@@ -82,6 +82,11 @@ void show_runs(const query::Client& client, const Options& options) {
   list(client.runs(), options, "No runs.");
 }
 
+void show_run(const query::Client& client, const Options& options) {
+  const query::RunRow run = client.run(options.run);
+  options.json ? list(std::vector{run}, options) : details_of(run).print();
+}
+
 void show_steps(const query::Client& client, const Options& options) {
   query::StepsQuery page;
   page.range = {options.from.value_or(page.range.from), options.to.value_or(page.range.to)};

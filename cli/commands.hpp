@@ -16,6 +16,7 @@ struct Options {
 };
 
 void show_runs(const query::Client& client, const Options& options);
+void show_run(const query::Client& client, const Options& options);
 void show_steps(const query::Client& client, const Options& options);
 void show_tensors(const query::Client& client, const Options& options);
 void show_scale(const query::Client& client, const Options& options);

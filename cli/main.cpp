@@ -42,6 +42,7 @@ void declare(CLI::App& app, Options& options, Command& chosen) {
     return added;
   };
   add("runs", show_runs, "List the runs, oldest first");
+  add_for_run("show", show_run, "A run's command, host and job, and how it ended");
   CLI::App* steps = add_for_run("steps", show_steps, "Loss, scale and norm of each step");
   add_step_option(steps, "--from", options.from, "The first step");
   add_step_option(steps, "--to", options.to, "The last step");

@@ -17,9 +17,11 @@ void fields(auto& io, Is<kernels::Totals> auto& t) {
 
 void fields(auto& io, Is<model::Scalar> auto& s) { io(s.name, s.value); }
 
+void fields(auto& io, Is<model::StepMarks> auto& m) { io(m.loss_inferred, m.spiked, m.gave_up); }
+
 void fields(auto& io, Is<model::StepSummary> auto& s) {
   io(s.sequence, s.gap_before, s.step, s.time_ns, s.placement, s.has_detail, s.loss, s.scale_before,
-     s.scale_after, s.skipped, s.clean_steps, s.totals, s.bad_tensor, s.bad_coordinates, s.scalars);
+     s.scale_after, s.skipped, s.marks, s.clean_steps, s.totals, s.bad_tensor, s.bad_coordinates, s.scalars);
 }
 
 void fields(auto& io, Is<model::TensorInfo> auto& t) {

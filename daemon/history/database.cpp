@@ -13,7 +13,7 @@ constexpr const char* kTables = R"sql(
   CREATE TABLE run (id TEXT, name TEXT, job TEXT, attempt INT, rank INT, host TEXT, pid INT, command TEXT,
                     started_ns INT, process_birth INT, config TEXT, state TEXT, steps INT, gap_steps INT,
                     first_step INT, last_step INT, warnings INT, criticals INT, updated_ns INT,
-                    heartbeat_ns INT, sample_stride INT DEFAULT 1);
+                    heartbeat_ns INT, sample_stride INT DEFAULT 1, slurm_job TEXT, ending TEXT, error TEXT);
   CREATE TABLE steps (first_sequence INTEGER PRIMARY KEY, last_sequence INT, min_step INT, max_step INT,
                       data BLOB);
   CREATE INDEX steps_by_step ON steps (max_step, min_step, last_sequence);
@@ -70,15 +70,19 @@ std::optional<Head> Database::read_head() {
   Statement row(*this,
                 "SELECT id, name, state, steps, gap_steps, first_step, last_step, warnings, criticals, job, "
                 "attempt, rank, host, pid, command, started_ns, updated_ns, process_birth, heartbeat_ns, "
-                "config FROM run");
+                "config, slurm_job, ending, error FROM run");
   if (!row.executeStep()) throw std::runtime_error("it describes no run");
-  return Head{{row.text(0), row.text(1), row.named<query::RunState>(2), row.count(3), row.count(4),
-               row.optional_integer(5), row.optional_integer(6), row.count(7), row.count(8), row.text(9),
-               row.getColumn(10).getInt(), row.getColumn(11).getInt(), row.text(12), row.integer(13),
-               row.text(14), row.integer(15), row.integer(16)},
-              row.optional_integer(17),
-              row.integer(18),
-              row.text(19)};
+  Head head{{row.text(0), row.text(1), row.named<query::RunState>(2), row.count(3), row.count(4),
+             row.optional_integer(5), row.optional_integer(6), row.count(7), row.count(8), row.text(9),
+             row.getColumn(10).getInt(), row.getColumn(11).getInt(), row.text(12), row.integer(13),
+             row.text(14), row.integer(15), row.integer(16)},
+            row.optional_integer(17),
+            row.integer(18),
+            row.text(19)};
+  head.run.slurm_job = row.optional_text(20);
+  if (!row.isColumnNull(21)) head.run.ending = row.named<query::Ending>(21);
+  head.run.error = row.optional_text(22);
+  return head;
 }
 
 void Database::create(const Head& head) {
@@ -86,19 +90,19 @@ void Database::create(const Head& head) {
   exec(std::format("PRAGMA user_version = {}", kFormatVersion));
   const query::RunRow& run = head.run;
   change(
-      "INSERT INTO run (id, name, job, attempt, rank, host, pid, command, started_ns, process_birth, config) "
-      "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+      "INSERT INTO run (id, name, job, attempt, rank, host, pid, command, started_ns, process_birth, config, "
+      "slurm_job) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
       run.id, run.name, run.job, run.attempt, run.rank, run.host, run.pid, run.command, run.started_ns,
-      head.process_birth, head.config);
+      head.process_birth, head.config, run.slurm_job);
 }
 
 void Database::update_head(const Head& head) {
   const query::RunRow& run = head.run;
   change(
       "UPDATE run SET (state, steps, gap_steps, first_step, last_step, warnings, criticals, updated_ns, "
-      "heartbeat_ns) = (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+      "heartbeat_ns, ending, error) = (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
       run.state, run.steps, run.gap_steps, run.first_step, run.last_step, run.warnings, run.criticals,
-      run.updated_ns, head.heartbeat_ns);
+      run.updated_ns, head.heartbeat_ns, run.ending, run.error);
 }
 
 }  // namespace monitor::history

@@ -32,7 +32,9 @@ query::StepRow row_of(const model::StepSummary& step, query::Detail detail) {
           .detail = detail,
           .sequence = step.sequence,
           .time_ns = step.time_ns,
-          .scalars = step.scalars};
+          .scalars = step.scalars,
+          .loss_inferred = step.marks.loss_inferred,
+          .spiked = step.marks.spiked};
 }
 
 std::vector<query::TensorRow> rows_of(const StepDetail& detail, const model::StepSummary& step,

@@ -34,6 +34,8 @@ Writer::Writer(const std::filesystem::path& file, const Head& head, std::uint64_
   if (!stored) database_->create(head);
   head_ = stored.value_or(head);
   head_.run.state = query::RunState::running;
+  head_.run.ending.reset();
+  head_.run.error.reset();
   head_.heartbeat_ns = head.heartbeat_ns;
   database_->update_head(head_);
   retention_ = Retention(*database_, detail_bytes);
@@ -85,10 +87,15 @@ void Writer::add(const model::Alert& alert) {
 
 void Writer::add(const model::ScaleDecision& decision) { decisions_.push_back(decision); }
 
-void Writer::commit(query::RunState state, std::int64_t now_ns) {
+void Writer::add(const model::RunEnd& end) {
+  head_.run.state = end.ending == model::Ending::finished ? query::RunState::finished : query::RunState::died;
+  head_.run.ending = end.ending;
+  head_.run.error = end.error;
+}
+
+void Writer::commit(std::int64_t now_ns) {
   Head head = head_;
   Retention retention = retention_;
-  head.run.state = state;
   head.heartbeat_ns = now_ns;
   SQLite::Transaction transaction(*database_, SQLite::TransactionBehavior::IMMEDIATE);
   if (has_news_) {

@@ -22,9 +22,10 @@ class Writer {
   void add(const model::StepRecord& record, const model::StepSummary& step);
   void add(const model::Alert& alert);
   void add(const model::ScaleDecision& decision);
+  void add(const model::RunEnd& end);
 
   // One transaction. When it throws, nothing was stored and nothing is forgotten.
-  void commit(query::RunState state, std::int64_t now_ns);
+  void commit(std::int64_t now_ns);
 
   [[nodiscard]] bool has_news() const { return has_news_; }
   [[nodiscard]] std::int64_t committed_ns() const { return head_.heartbeat_ns; }

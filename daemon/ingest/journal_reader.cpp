@@ -34,6 +34,21 @@ bool JournalReader::read(bool ended, const std::function<void(model::StepRecord)
   return last_ < newest;
 }
 
+model::RunEnd JournalReader::run_end() {
+  using model::Ending;
+  const std::uint64_t said = protocol::load(memory_->farewell.ending);
+  if (said > static_cast<std::uint64_t>(Ending::exception))
+    throw protocol::Error("the run's ending is damaged");
+  model::RunEnd end{static_cast<Ending>(said)};
+  if (end.ending == Ending::finished && protocol::load(memory_->journal.closed) == 0)
+    return {Ending::vanished};
+  const protocol::Span error = memory_->farewell.error;
+  if (error.bytes > 0 && memory_.read(memory_->schemas, error, bytes_)) {
+    end.error.emplace(reinterpret_cast<const char*>(bytes_.data()), bytes_.size());
+  }
+  return end;
+}
+
 model::StepRecord JournalReader::record_of(std::uint64_t sequence, const Slot& slot) {
   if (!model::is_placement(slot.placement) || slot.step < 0)
     throw protocol::Error("a step's slot is damaged");
@@ -46,9 +61,12 @@ model::StepRecord JournalReader::record_of(std::uint64_t sequence, const Slot& s
                            .schema = schema_};
   if ((slot.flags & Slot::kHasLoss) != 0) record.loss = slot.loss;
   if ((slot.flags & Slot::kHasScale) != 0) record.scale_before = slot.scale_before;
-  if ((slot.flags & Slot::kHasDecision) != 0) {
-    record.scale_after = slot.scale_after;
-    record.skipped = record.totals.non_finite_count > 0;
+  if ((slot.flags & Slot::kHasDecision) != 0) record.scale_after = slot.scale_after;
+  record.marks = {.loss_inferred = (slot.flags & Slot::kLossInferred) != 0,
+                  .spiked = (slot.flags & Slot::kSpiked) != 0,
+                  .gave_up = (slot.flags & Slot::kGaveUp) != 0};
+  if ((slot.flags & Slot::kSkipsOverflow) != 0) {
+    record.skipped = record.totals.non_finite_count > 0 || record.marks.spiked;
   }
   record.scalars.assign(slot.scalars.begin(), slot.scalars.begin() + std::ssize(schema_->scalar_names));
 

@@ -21,6 +21,9 @@ class JournalReader {
   // a step no longer waits for its scaler's decision. Throws protocol::Error for nonsense.
   bool read(bool ended, const std::function<void(model::StepRecord)>& take);
 
+  // For a trainer that has ended.
+  model::RunEnd run_end();
+
  private:
   model::StepRecord record_of(std::uint64_t sequence, const protocol::Slot& slot);
   void load_schema(protocol::Span span);

@@ -20,6 +20,7 @@ constexpr auto kPollInterval =
 constexpr auto kCommitInterval = 100ms;
 
 model::RunInfo run_of(const protocol::Hello& hello, pid_t pid) {
+  const std::string slurm_job = hello.slurm_job.str();
   return {.id = hello.id.str(),
           .name = hello.name.str(),
           .job = hello.job.str(),
@@ -28,7 +29,8 @@ model::RunInfo run_of(const protocol::Hello& hello, pid_t pid) {
           .host = os::host_name(),
           .pid = pid,
           .command = hello.command.str(),
-          .started_ns = hello.started_ns};
+          .started_ns = hello.started_ns,
+          .slurm_job = slurm_job.empty() ? std::nullopt : std::optional(slurm_job)};
 }
 
 std::unique_ptr<RunSink> open_sink(RunSinks& sinks, const protocol::Hello& hello, const Socket& socket) {
@@ -101,7 +103,7 @@ class Session {
       if (os::Clock::now() >= next_commit_) commit();
     }
     commit();
-    if (ended) sink_->end(protocol::load(memory_->journal.closed) != 0 ? RunEnd::finished : RunEnd::died);
+    if (ended) sink_->end(reader_.run_end());
   }
 
   Socket& socket_;

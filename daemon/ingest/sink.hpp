@@ -12,8 +12,6 @@
 
 namespace monitor::daemon {
 
-enum class RunEnd : std::uint8_t { finished, died };
-
 // Takes the steps of one connected run, from one thread. Destroying it without end() leaves the run open,
 // as when the daemon stops while the trainer goes on. Any call throws when the history cannot be written.
 class RunSink {
@@ -33,7 +31,7 @@ class RunSink {
   virtual std::vector<std::string> commit() = 0;
 
   // Commits and ends the run.
-  virtual void end(RunEnd how) = 0;
+  virtual void end(const model::RunEnd& how) = 0;
 };
 
 // Its text names the file, the line and the cause.

@@ -1,6 +1,7 @@
 #include "daemon/rules/scale_log.hpp"
 
 #include <cmath>
+#include <format>
 
 #include "libmonitor/model/text.hpp"
 
@@ -16,14 +17,22 @@ constexpr double kLargestGrowth = 4;
 
 bool is_same(double a, double b) { return a == b || (std::isnan(a) && std::isnan(b)); }
 
+std::string reason_at(const StepSummary& step) {
+  if (step.marks.spiked)
+    return std::format("skipped for a spike of the norm to {:.5g}", grad_norm_of(step).value_or(NAN));
+  if (step.totals.non_finite_count == 0) return model::counted(step.clean_steps, "clean step") + " in a row";
+  return describe_damage(step) + (step.marks.gave_up ? "; the scaler has given up at its floor" : "");
+}
+
 // What a scaler did when it answered `step` by going from `before` to `after`.
 std::optional<ScaleDecision> decision_at(const StepSummary& step, double before, double after) {
-  const bool overflowed = step.totals.non_finite_count > 0;
-  if (is_same(before, after) && !overflowed) return std::nullopt;
-  ScaleDecision entry{
-      .step = step.step, .scale_before = before, .scale_after = after, .tensor = step.bad_tensor};
-  entry.reason =
-      overflowed ? describe_damage(step) : model::counted(step.clean_steps, "clean step") + " in a row";
+  const bool is_bad = step.totals.non_finite_count > 0 || step.marks.spiked;
+  if (is_same(before, after) && !is_bad) return std::nullopt;
+  ScaleDecision entry{.step = step.step,
+                      .scale_before = before,
+                      .scale_after = after,
+                      .tensor = step.bad_tensor,
+                      .reason = reason_at(step)};
   if (!is_same(before, after)) entry.decision = after > before ? Decision::grow : Decision::backoff;
   return entry;
 }

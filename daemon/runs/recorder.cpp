@@ -22,7 +22,8 @@ history::Head first_head(const model::RunInfo& run, const Config& config, std::i
                   .pid = run.pid,
                   .command = run.command,
                   .started_ns = run.started_ns,
-                  .updated_ns = now_ns},
+                  .updated_ns = now_ns,
+                  .slurm_job = run.slurm_job},
           .process_birth = os::process_birth(run.pid),
           .heartbeat_ns = now_ns,
           .config = config.text};
@@ -59,15 +60,15 @@ std::vector<std::string> Recorder::commit() {
   return std::exchange(notices_, {});
 }
 
-void Recorder::end(RunEnd how) {
-  state_ = how == RunEnd::finished ? query::RunState::finished : query::RunState::died;
+void Recorder::end(const model::RunEnd& how) {
+  writer_.add(how);
   store();
 }
 
 void Recorder::store() {
   if (last_.sequence > 0) observer_(last_.placement);
   try {
-    writer_.commit(state_, clock_());
+    writer_.commit(clock_());
   } catch (const std::exception& error) {
     throw std::runtime_error(std::format("cannot write {}: {}", file_.string(), error.what()));
   }

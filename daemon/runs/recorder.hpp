@@ -23,7 +23,7 @@ class Recorder : public RunSink {
   [[nodiscard]] std::uint64_t stored_sequence() const override { return stored_sequence_; }
   void append(model::StepRecord record) override;
   std::vector<std::string> commit() override;
-  void end(RunEnd how) override;
+  void end(const model::RunEnd& how) override;
 
  private:
   void store();
@@ -36,7 +36,6 @@ class Recorder : public RunSink {
   model::StepSummary last_;
   std::uint64_t stored_sequence_;
   RulesState rules_;
-  query::RunState state_ = query::RunState::running;
   std::vector<std::string> notices_;
 };
 

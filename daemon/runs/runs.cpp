@@ -117,6 +117,7 @@ std::optional<RunRow> Runs::describe(const std::string& id) {
   RunRow row = head->run;
   row.id = id;
   row.state = state_of(*head, is_connected, clock_());
+  if (row.state == RunState::died && !row.ending) row.ending = query::Ending::vanished;
   lock.lock();
   if (head->run.state != RunState::running && !connected_.contains(id)) ended_[id] = {written, row};
   return row;

@@ -58,6 +58,10 @@ monitor_result monitor_host_free(void* data) {
   return guarded([&] { monitor::client::free_host(data); });
 }
 
+monitor_result monitor_set_ending(monitor_run* run, int32_t ending, const char* error) {
+  return guarded([&] { usable(run).set_ending(ending, error != nullptr ? error : ""); });
+}
+
 monitor_result monitor_close(monitor_run* run) {
   // A forked child has neither the run's threads nor its CUDA context, and the run is not its to end.
   if (run == nullptr || !run->belongs_to_this_process()) return MONITOR_OK;

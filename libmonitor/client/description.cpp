@@ -88,6 +88,9 @@ void check_values(const monitor_step_info& step) {
   if (step.loss_scale.type == MONITOR_VALUE_NUMBER && step.loss_scale.number < 0) {
     bad_argument(std::format("loss_scale is {}, but cannot be negative", step.loss_scale.number));
   }
+  if (!(step.max_norm >= 0)) {
+    bad_argument(std::format("max_norm is {}, but must be positive, or 0 for no clipping", step.max_norm));
+  }
   if (step.step != nullptr && (*step.step < 0 || *step.step > std::int64_t{1} << 53)) {
     bad_argument(std::format("step number {} is not between 0 and 2^53", *step.step));
   }

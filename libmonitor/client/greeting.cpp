@@ -44,7 +44,8 @@ protocol::Hello hello_for(const monitor_run_options& options, const std::string&
           .name = checked_name(options.name, "the run"),
           .job = options.job != nullptr ? checked_name(options.job, "the job") : id,
           .config = {config_path(options.config)},
-          .command = {command_line()}};
+          .command = {command_line()},
+          .slurm_job = {os::environment("SLURM_JOB_ID")}};
 }
 
 bool is_disabled() {

@@ -23,6 +23,9 @@ struct StepArguments {
   monitor_value loss_scale{};
   const monitor_scaler* scaler = nullptr;
   monitor_verdict* verdict = nullptr;
+  double max_norm = 0;
+  bool loss_is_scaled = false;
+  std::uint32_t flags = 0;  // a Slot's
   std::size_t scalar_count = 0;
   std::array<monitor_value, protocol::kMaxScalars> scalars{};
 };
@@ -44,13 +47,26 @@ MONITOR_HD inline double read_value(const monitor_value& value) {
   return value.type == MONITOR_VALUE_FLOAT32_AT ? *static_cast<const float*>(value.address) : value.number;
 }
 
+// The factor of torch.nn.utils.clip_grad_norm_, and 1 for a norm that is NaN.
+MONITOR_HD inline double clipping_factor(double norm, double max_norm) {
+  const double padded = norm + 1e-6;
+  return max_norm > 0 && padded > max_norm ? max_norm / padded : 1;
+}
+
 MONITOR_HD inline monitor_verdict verdict_of(std::int64_t step, const kernels::Totals& totals,
-                                             double loss_scale) {
+                                             double loss_scale, double max_norm, bool spiked) {
+  const double norm = model::unscaled_norm(totals, loss_scale);
+  const double clip = clipping_factor(norm, max_norm);
+  const double divisor = model::divisor_for(loss_scale);
+  const double factor = clip / divisor;
   return {.step = step,
           .non_finite_count = totals.non_finite_count,
-          .grad_norm = model::unscaled_norm(totals, loss_scale),
-          .found_inf = totals.non_finite_count > 0 ? 1.0F : 0.0F,
-          .loss_scale = static_cast<float>(loss_scale)};
+          .grad_norm = norm,
+          .found_inf = totals.non_finite_count > 0 || spiked ? 1.0F : 0.0F,
+          .loss_scale = static_cast<float>(loss_scale),
+          .grad_scale = static_cast<float>(divisor / clip),
+          // An infinite factor would turn zeros into NaN.
+          .grad_factor = factor < FLT_MAX ? static_cast<float>(factor) : FLT_MAX};
 }
 
 // Gives the trainer its verdict and the daemon the step's slot. All reads come first: from a GPU, each one
@@ -68,10 +84,12 @@ MONITOR_HD inline void publish_step(protocol::Shared& shared, const Gate& gate, 
     if (step.ticket != 0) placement = shared.hand_off.revoked_because;
     shared.client_detail.commit(scan.detail);
   }
-  const bool scaled = step.scaler != nullptr || step.loss_scale.type != MONITOR_VALUE_NONE;
+  const bool scaled = (step.flags & Slot::kHasScale) != 0;
   const double scale = !scaled                  ? 1
                        : step.scaler != nullptr ? step.scaler->scale
                                                 : read_value(step.loss_scale);
+  const bool spiked = step.scaler != nullptr &&
+                      monitor_scaler_is_spike(step.scaler, model::unscaled_norm(scan.totals, scale)) != 0;
   const std::int64_t number = step.numbered ? step.step : journal.next_step;
 
   const std::uint64_t sequence = journal.published + 1;
@@ -79,8 +97,8 @@ MONITOR_HD inline void publish_step(protocol::Shared& shared, const Gate& gate, 
   slot.step = number;
   slot.time_ns = step.time_ns;
   slot.placement = placement;
-  slot.flags = (step.loss.type != MONITOR_VALUE_NONE ? Slot::kHasLoss : 0) | (scaled ? Slot::kHasScale : 0);
-  slot.loss = read_value(step.loss);
+  slot.flags = step.flags | (spiked ? Slot::kSpiked : 0);
+  slot.loss = read_value(step.loss) / (step.loss_is_scaled ? model::divisor_for(scale) : 1);
   slot.scale_before = scale;
   slot.schema = step.schema;
   slot.scan = scan;
@@ -88,18 +106,22 @@ MONITOR_HD inline void publish_step(protocol::Shared& shared, const Gate& gate, 
     slot.scalars[scalar] = read_value(step.scalars[scalar]);
   }
   // Last, since a scalar may be read from the verdict of the step before.
-  if (step.verdict != nullptr) *step.verdict = verdict_of(number, scan.totals, scale);
+  if (step.verdict != nullptr) *step.verdict = verdict_of(number, scan.totals, scale, step.max_norm, spiked);
   shared.journal.next_step = number + 1;
   shared.journal.awaits_decision = step.scaler != nullptr ? sequence : 0;
   protocol::store(shared.journal.published, sequence);
 }
 
 MONITOR_HD inline void publish_decision(protocol::Shared& shared, monitor_scaler& scaler) {
-  protocol::Slot& slot = shared.slot(shared.journal.published);
+  using protocol::Slot;
+  Slot& slot = shared.slot(shared.journal.published);
   const std::uint32_t flags = slot.flags;
-  monitor_scaler_advance(&scaler, slot.scan.totals.non_finite_count > 0 ? 1 : 0);
+  const kernels::Totals totals = slot.scan.totals;
+  monitor_scaler_note_norm(&scaler, model::unscaled_norm(totals, slot.scale_before));
+  // A spike says nothing about the scale, so it is neither an overflow nor a clean step.
+  if ((flags & Slot::kSpiked) == 0) monitor_scaler_advance(&scaler, totals.non_finite_count > 0 ? 1 : 0);
   slot.scale_after = scaler.scale;
-  slot.flags = flags | protocol::Slot::kHasDecision;
+  slot.flags = flags | Slot::kHasDecision | (scaler.gave_up != 0 ? Slot::kGaveUp : 0);
   protocol::store(shared.journal.awaits_decision, 0);
 }
 

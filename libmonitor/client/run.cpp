@@ -23,6 +23,16 @@ constexpr auto kDeviceChangeWait = 24h;  // the next device must not publish bes
 constexpr auto kBaseAllowance = 180ms;
 constexpr auto kMappingAllowance = 300us;
 
+std::uint32_t flags_for(const monitor_step_info& step) {
+  using protocol::Slot;
+  std::uint32_t flags = 0;
+  if (step.loss.type != MONITOR_VALUE_NONE)
+    flags |= Slot::kHasLoss | (step.loss_inferred != 0 ? Slot::kLossInferred : 0);
+  if (step.scaler != nullptr || step.loss_scale.type != MONITOR_VALUE_NONE) flags |= Slot::kHasScale;
+  if (step.scaler != nullptr || step.skips_overflow != 0) flags |= Slot::kSkipsOverflow;
+  return flags;
+}
+
 }  // namespace
 
 Run::Run(const monitor_run_options& options) : id_(new_run_id()), options_(options) {
@@ -70,7 +80,8 @@ monitor_verdict Run::wait_verdict() {
   const std::uint64_t last = protocol::load((*memory_)->journal.published);
   if (last == 0) bad_argument("there is no verdict before the first step");
   const protocol::Slot& slot = (*memory_)->slot(last);
-  return verdict_of(slot.step, slot.scan.totals, slot.scale_before);
+  return verdict_of(slot.step, slot.scan.totals, slot.scale_before, max_norm_,
+                    (slot.flags & protocol::Slot::kSpiked) != 0);
 }
 
 void Run::release(const void* data) {
@@ -78,6 +89,17 @@ void Run::release(const void* data) {
   backend_->on_device([&] { backend_->synchronize(); });
   allocations_->release(data);
   if (lane_) lane_->release(allocations_->take_retired(), true);
+}
+
+void Run::set_ending(std::int32_t ending, std::string_view error) {
+  if (ending < MONITOR_ENDING_FINISHED || ending > MONITOR_ENDING_EXCEPTION) {
+    bad_argument(std::format("{} is not a monitor_ending", ending));
+  }
+  // A traceback ends with what matters most.
+  error.remove_prefix(error.size() - std::min<std::size_t>(error.size(), MONITOR_MAX_ERROR_BYTES));
+  protocol::Farewell& farewell = (*memory_)->farewell;
+  farewell.error = protocol::write((*memory_)->schemas, std::as_bytes(std::span(error)));
+  protocol::store(farewell.ending, static_cast<std::uint64_t>(ending));
 }
 
 void Run::close() {
@@ -151,6 +173,7 @@ void Run::submit(const monitor_step_info& step) {
   }
   backend_->submit(description_, arguments, step.stream, lane_ ? &*lane_ : nullptr);
   ++submitted_;
+  max_norm_ = step.max_norm;
   undecided_scaler_ = step.scaler;
 }
 
@@ -207,6 +230,9 @@ StepArguments Run::arguments_for(const monitor_step_info& step) {
                           .loss_scale = checked(step.loss_scale, "the loss scale"),
                           .scaler = step.scaler,
                           .verdict = step.verdict,
+                          .max_norm = step.max_norm,
+                          .loss_is_scaled = step.loss_is_scaled != 0,
+                          .flags = flags_for(step),
                           .scalar_count = step.scalar_count};
   for (std::size_t place = 0; place < step.scalar_count; ++place) {
     arguments.scalars[place] = checked(step.scalars[place].value, step.scalars[place].name);

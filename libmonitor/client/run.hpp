@@ -18,6 +18,7 @@ class Run {
   void update_scaler();
   monitor_verdict wait_verdict();
   void release(const void* data);
+  void set_ending(std::int32_t ending, std::string_view error);
   void close();
 
  private:
@@ -43,6 +44,7 @@ class Run {
   std::uint64_t schema_version_ = 0;
   protocol::Span schema_;
   std::uint64_t submitted_ = 0;
+  double max_norm_ = 0;  // of the last step
   monitor_scaler* undecided_scaler_ = nullptr;
 };
 

@@ -1,6 +1,7 @@
 // A run and its steps, as the daemon receives, judges and stores them.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -24,6 +25,24 @@ struct RunInfo {
   std::int64_t pid = 0;
   std::string command;
   std::int64_t started_ns = 0;  // since 1970, as all times are
+  std::optional<std::string> slurm_job;
+};
+
+// The first three are the values of monitor_ending.
+enum class Ending : std::uint8_t { finished, interrupted, exception, vanished };
+
+constexpr auto names_of(Ending) { return std::array{"finished", "interrupted", "exception", "vanished"}; }
+
+struct RunEnd {
+  Ending ending = Ending::finished;
+  std::optional<std::string> error;  // the trainer's own words: any bytes
+};
+
+// What a step's figures do not show.
+struct StepMarks {
+  bool loss_inferred = false;
+  bool spiked = false;   // skipped for its norm
+  bool gave_up = false;  // the scaler has met an overflow at its floor
 };
 
 using TensorResult = kernels::TensorScan;
@@ -36,8 +55,9 @@ struct StepRecord {
   Placement placement = Placement::daemon;
   std::optional<double> loss;  // may be NaN or infinite, like the scalars
   std::optional<double> scale_before;
-  std::optional<double> scale_after;  // these two are known only when the library's scaler decided
-  std::optional<bool> skipped;
+  std::optional<double> scale_after;  // known only when the library's scaler decided
+  std::optional<bool> skipped;        // known then, and when the trainer says that it skips overflows
+  StepMarks marks;
   kernels::Totals totals;                // of the gradients
   std::shared_ptr<const Schema> schema;  // never null, but empty when a full ring dropped it
   std::vector<double> scalars;           // one for each of schema->scalar_names

@@ -22,10 +22,11 @@ StepSummary summarize(const StepRecord& record, const StepSummary& previous) {
                    .scale_before = record.scale_before,
                    .scale_after = record.scale_after,
                    .skipped = record.skipped,
+                   .marks = record.marks,
                    .totals = record.totals};
   if (record.totals.non_finite_count == 0) {
     const bool continues = step.gap_before == 0 && previous.scale_before == step.scale_before;
-    step.clean_steps = continues ? previous.clean_steps + 1 : 1;
+    step.clean_steps = (continues ? previous.clean_steps : 0) + (record.marks.spiked ? 0 : 1);
   } else if (record.totals.first_bad_tensor < schema.tensors.size()) {
     const TensorInfo& tensor = schema.tensors[record.totals.first_bad_tensor];
     step.bad_tensor = tensor.name;

@@ -21,6 +21,7 @@ struct StepSummary {
   std::optional<double> scale_before;
   std::optional<double> scale_after;
   std::optional<bool> skipped;
+  StepMarks marks;
   std::uint64_t clean_steps = 0;  // in a row at this scale, this one included
   kernels::Totals totals;
   std::optional<std::string> bad_tensor;  // the name for totals.first_bad_tensor, unless the schema was lost

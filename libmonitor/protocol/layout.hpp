@@ -5,6 +5,7 @@
 //   hand_off        see its fields
 //   offers, plans   trainer's thread                    worker
 //   schemas         trainer's thread                    ingest
+//   farewell        trainer's thread                    ingest
 //   journal, slots  the step's device, in stream order  ingest
 //   client_detail   the client's scan                   ingest
 //   worker_detail   the worker's scan                   ingest
@@ -129,6 +130,10 @@ struct Slot {
   static constexpr std::uint32_t kHasLoss = 1;
   static constexpr std::uint32_t kHasScale = 2;
   static constexpr std::uint32_t kHasDecision = 4;
+  static constexpr std::uint32_t kLossInferred = 8;
+  static constexpr std::uint32_t kSkipsOverflow = 16;  // so it is known whether the step was skipped
+  static constexpr std::uint32_t kSpiked = 32;
+  static constexpr std::uint32_t kGaveUp = 64;
 
   std::int64_t step;
   std::int64_t time_ns;  // 0 when the host was not involved, as in a replayed graph
@@ -142,6 +147,12 @@ struct Slot {
   std::array<double, kMaxScalars> scalars;
 };
 
+// What the trainer has said of how the run ends.
+struct Farewell {
+  std::uint64_t ending;  // a monitor_ending, and 0 too when it has said nothing
+  Span error;            // in `schemas`
+};
+
 struct Shared {
   // The trainer's GPU maps from here...
   HandOff hand_off;
@@ -153,6 +164,7 @@ struct Shared {
   std::array<Span, kOffers> offers;  // the plan of each ticket
   TextRing plans;
   TextRing schemas;
+  Farewell farewell;
 
   MONITOR_HD Slot& slot(std::uint64_t sequence) { return slots[sequence % kSlots]; }
 };

@@ -43,6 +43,7 @@ struct Hello {
   Text<kMaxNameBytes + 1> job;
   Text<4096> config;
   Text<4096> command;
+  Text<64> slurm_job;
 };
 
 struct Message {

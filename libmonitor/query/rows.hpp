@@ -18,6 +18,7 @@ namespace monitor::query {
 
 using model::Alert;
 using model::Decision;
+using model::Ending;
 using model::name_of;
 using model::Rule;
 using model::Scalar;
@@ -48,6 +49,9 @@ struct RunRow {
   std::int64_t started_ns = 0;
   std::int64_t updated_ns = 0;         // when the last step was stored
   std::optional<std::string> problem;  // why it is damaged
+  std::optional<std::string> slurm_job;
+  std::optional<Ending> ending;      // empty while the run is open
+  std::optional<std::string> error;  // such as a traceback
 };
 
 // Step numbers, both ends included.
@@ -67,7 +71,7 @@ struct StepRow {
   std::optional<double> loss_scale;
   std::optional<double> grad_norm;  // empty when an element is not finite or there is no gradient
   std::uint64_t non_finite_count = 0;
-  std::optional<bool> skipped;  // known only when the library's scaler decided
+  std::optional<bool> skipped;  // empty when the trainer has not told
   std::string placement;
   std::string placement_reason;
   std::uint64_t gap_before = 0;  // steps lost between the previous row and this one
@@ -75,6 +79,8 @@ struct StepRow {
   std::uint64_t sequence = 0;
   std::int64_t time_ns = 0;
   std::vector<Scalar> scalars;
+  bool loss_inferred = false;
+  bool spiked = false;  // skipped for its norm
 };
 
 inline constexpr std::uint64_t kMaxStepRows = 10'000;

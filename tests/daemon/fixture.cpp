@@ -81,7 +81,7 @@ void History::record(const std::vector<model::StepRecord>& steps, const std::str
                      const model::RunInfo& run) {
   const auto sink = open(config, run);
   for (const model::StepRecord& step : steps) sink->append(step);
-  sink->end(daemon::RunEnd::finished);
+  sink->end({model::Ending::finished});
 }
 
 }  // namespace monitor::test

@@ -34,7 +34,7 @@ TEST_CASE_METHOD(History, "a run continues after a restart from its last commit,
   CHECK(sink->stored_sequence() == 1);
   CHECK(sink->placement_policy() == model::PlacementPolicy::daemon);
   for (const int number : {0, 1, 5}) sink->append(step(number));
-  sink->end(daemon::RunEnd::finished);
+  sink->end({model::Ending::finished});
   const query::RunRow run = runs->find("gpt");
   CHECK(run.state == RunState::finished);
   CHECK(run.steps == 3);
@@ -115,7 +115,7 @@ TEST_CASE_METHOD(History, "a run has one writer, and cannot be removed until it 
   auto sink = open();
   CHECK_THROWS_AS(open(), daemon::RunIsLive);
   CHECK_THROWS_AS(runs->remove("gpt"), daemon::RunIsLive);
-  sink->end(daemon::RunEnd::died);
+  sink->end({model::Ending::vanished});
   sink.reset();
   CHECK(runs->remove("gpt").state == RunState::died);
   CHECK(fs::is_empty(sandbox.paths().history));
@@ -143,6 +143,7 @@ TEST_CASE_METHOD(History, "a run left open has died once its process is gone") {
   CHECK(runs->find(kRunId).state == RunState::running);
   trainer.reset();
   CHECK(runs->find(kRunId).state == RunState::died);
+  CHECK(runs->find(kRunId).ending == model::Ending::vanished);
 }
 
 TEST_CASE_METHOD(History, "another host's open run lives for as long as its daemon writes") {

@@ -136,6 +136,7 @@ TEMPLATE_TEST_CASE("a killed trainer's run is marked dead and its worker lets go
     REQUIRE(daemon_scans_new_steps(*rig, "demo"));
   }
   CHECK(eventually([&] { return rig->reader.run("demo").state == query::RunState::died; }));
+  CHECK(rig->reader.run("demo").ending == query::Ending::vanished);
   CHECK_FALSE(rig->reader.tensors("demo").tensors.empty());
   CHECK(eventually([&] { return rig->sandbox.worker_pids().empty(); }));
 }

@@ -20,6 +20,7 @@ extern "C" {
 #define MONITOR_MAX_TENSORS 65536 /* in a step */
 #define MONITOR_MAX_SCALARS 32    /* in a step */
 #define MONITOR_MAX_NAME_BYTES 1023
+#define MONITOR_MAX_ERROR_BYTES 16384
 
 typedef enum monitor_result {
   MONITOR_OK = 0,
@@ -56,6 +57,13 @@ typedef enum monitor_placement {
   MONITOR_PLACEMENT_DAEMON = 2,
   MONITOR_PLACEMENT_IN_PROCESS = 3
 } monitor_placement;
+
+/* How a run ended. One whose process ends without saying is recorded as vanished. */
+typedef enum monitor_ending {
+  MONITOR_ENDING_FINISHED = 0,
+  MONITOR_ENDING_INTERRUPTED = 1,
+  MONITOR_ENDING_EXCEPTION = 2
+} monitor_ending;
 
 typedef struct monitor_run monitor_run;
 
@@ -115,8 +123,12 @@ typedef struct monitor_verdict {
   int64_t step;
   uint64_t non_finite_count;
   double grad_norm; /* unscaled; NaN when an element is not finite or there is no gradient */
-  float found_inf;  /* 1 when the step should be skipped, else 0 */
+  float found_inf;  /* 1 when the step should be skipped, for an overflow or a spike, else 0 */
   float loss_scale; /* in force at this step; 1 without scaling */
+  /* To unscale the gradients and clip them to max_norm at once, divide by the first or multiply by the
+   * second. */
+  float grad_scale;
+  float grad_factor;
 } monitor_verdict;
 
 /* The tensors of a step share one device, which also holds `scaler`, `verdict` and the values' addresses. */
@@ -126,12 +138,18 @@ typedef struct monitor_step_info {
   size_t tensor_count;
   void* stream;             /* a cudaStream_t */
   const int64_t* step;      /* the trainer's own number; default: one more than the last, from 0 */
-  monitor_value loss;       /* unscaled */
+  monitor_value loss;       /* unscaled, unless `loss_is_scaled` */
   monitor_value loss_scale; /* for a trainer with a scaler of its own */
   monitor_scaler* scaler;   /* or ours: gives the scale, and monitor_update_scaler() must follow */
   const monitor_scalar* scalars;
   size_t scalar_count;
   monitor_verdict* verdict; /* where to write it, in stream order */
+  double max_norm;          /* what the verdict clips the unscaled norm to; default: no clipping */
+  int32_t loss_is_scaled;   /* the device divides the loss by the scale before it is stored */
+  int32_t loss_inferred;    /* labels a loss that the user did not name as such */
+  /* The trainer's own scaler skips exactly the steps with a non-finite gradient. Without this or `scaler`,
+   * whether a step was skipped is stored as unknown. */
+  int32_t skips_overflow;
 } monitor_step_info;
 
 /* Opens a run and starts the daemon when none is running. Without a daemon the run still gives verdicts, and
@@ -159,6 +177,11 @@ MONITOR_API monitor_result monitor_release(monitor_run* run, const void* data);
 /* Zeroed, page-aligned host memory that the daemon can scan. A forked child shares it. */
 MONITOR_API monitor_result monitor_host_alloc(size_t bytes, void** data);
 MONITOR_API monitor_result monitor_host_free(void* data);
+
+/* Says how the run ends: call it before monitor_close(), which otherwise records it as finished. `ending` is
+ * a monitor_ending. `error` is NULL or any text, such as a traceback; its last MONITOR_MAX_ERROR_BYTES are
+ * kept. */
+MONITOR_API monitor_result monitor_set_ending(monitor_run* run, int32_t ending, const char* error);
 
 /* Waits until every step is stored, and frees the run whatever the result. It gives up on a GPU that finishes
  * no step, and on a daemon that does not answer, within close_timeout_ms. */

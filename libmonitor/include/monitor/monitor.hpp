@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <exception>
 #include <memory>
 #include <optional>
 #include <span>
@@ -65,6 +66,10 @@ struct Step {
   Scaler* scaler = nullptr;
   std::vector<std::pair<std::string, Value>> scalars;
   Verdict* verdict = nullptr;
+  double max_norm = 0;
+  bool loss_is_scaled = false;
+  bool loss_inferred = false;
+  bool skips_overflow = false;
 };
 
 class Run {
@@ -89,10 +94,21 @@ class Run {
     }
     scalars_.clear();
     for (const auto& [name, value] : step.scalars) scalars_.push_back({name.c_str(), value});
-    const monitor_step_info info{
-        sizeof(info), tensors_.data(), tensors_.size(), step.stream,     step.step ? &*step.step : nullptr,
-        step.loss,    step.loss_scale, step.scaler,     scalars_.data(), scalars_.size(),
-        step.verdict};
+    const monitor_step_info info{.size = sizeof(info),
+                                 .tensors = tensors_.data(),
+                                 .tensor_count = tensors_.size(),
+                                 .stream = step.stream,
+                                 .step = step.step ? &*step.step : nullptr,
+                                 .loss = step.loss,
+                                 .loss_scale = step.loss_scale,
+                                 .scaler = step.scaler,
+                                 .scalars = scalars_.data(),
+                                 .scalar_count = scalars_.size(),
+                                 .verdict = step.verdict,
+                                 .max_norm = step.max_norm,
+                                 .loss_is_scaled = step.loss_is_scaled,
+                                 .loss_inferred = step.loss_inferred,
+                                 .skips_overflow = step.skips_overflow};
     check(monitor_step(run_.get(), &info));
   }
 
@@ -106,12 +122,27 @@ class Run {
 
   void release(const void* data) { check(monitor_release(run_.get(), data)); }
 
-  // The destructor closes too, but cannot report unstored steps.
+  void set_ending(monitor_ending ending, const std::string& error = "") {
+    check(monitor_set_ending(run_.get(), ending, error.c_str()));
+    run_.get_deleter().has_ending = true;
+  }
+
+  // The destructor closes too, but cannot report unstored steps. It records an exception that destroys the
+  // run.
   void close() { check(monitor_close(run_.release())); }
 
  private:
   struct Close {
-    void operator()(monitor_run* run) const { monitor_close(run); }
+    Close() : exceptions_at_open(std::uncaught_exceptions()), has_ending(false) {}
+    void operator()(monitor_run* run) const {
+      if (!has_ending && std::uncaught_exceptions() > exceptions_at_open) {
+        monitor_set_ending(run, MONITOR_ENDING_EXCEPTION, nullptr);
+      }
+      monitor_close(run);
+    }
+
+    int exceptions_at_open;
+    bool has_ending;
   };
 
   static const std::int64_t* per_axis(const Tensor& tensor, const std::vector<std::int64_t>& values) {
