@@ -33,11 +33,12 @@ dependencies:
   - font-ttf-source-code-pro=2
   # Python
   - python=3.12
-  - numpy=2
-  - pytorch-cpu=2
   - nanobind=2
   - dlpack=1
-  # Tests and checks
+  - wheel
+  # Tests and checks. A wheel's build leaves out the rest of this file.
+  - numpy=2
+  - pytorch-cpu=2
   - catch2=3
   - pytest=9
   - pandas=3

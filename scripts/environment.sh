@@ -8,10 +8,15 @@ plain_pip() {
   PIP_USER=0 PIP_REQUIRE_VIRTUALENV=0 PIP_ROOT_USER_ACTION=ignore PIP_DISABLE_PIP_VERSION_CHECK=1 "$@"
 }
 
-# The items of one list of environment.yml.
+# The part of environment.yml that this command needs.
+specification() {
+  if [[ $command == wheel ]]; then sed '/# Tests and checks/,$d'; else cat; fi <"$root/environment.yml"
+}
+
+# The items of one of its lists.
 listed_under() {
-  awk -v wanted="$1" '/^[a-z]/ { key = $1 } $2 == "pip:" { key = $2; next } key == wanted && $1 == "-" { print $2 }' \
-    "$root/environment.yml"
+  specification |
+    awk -v list="$1" '/^[a-z]/ { key = $1 } $2 == "pip:" { key = $2; next } key == list && $1 == "-" { print $2 }'
 }
 
 # py-rattler, from the conda project, can install micromamba. `pip install --target` is allowed even where
@@ -39,7 +44,7 @@ install_environment() {
     echo "dev: the checkout has moved, and the environment and builds hold its old path: starting afresh"
     rm -rf "$prefix" "$state/installed.yml" "$state/prefix" "$root/build"
   fi
-  if [[ -d $prefix ]] && cmp -s "$root/environment.yml" "$state/installed.yml"; then return; fi
+  if [[ -d $prefix && -f $state/installed.yml && $(<"$state/installed.yml") == "$(specification)"* ]]; then return; fi
   [[ $root != *[[:space:]]* ]] ||
     fail "conda's compilers do not work under '$root': move the checkout to a path without spaces"
 
@@ -55,9 +60,9 @@ install_environment() {
   mapfile -t packages < <(listed_under dependencies:)
   "$tool" "$action" --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "${packages[@]}"
   mapfile -t packages < <(listed_under pip:)
-  plain_pip "$prefix/bin/python" -m pip install --quiet "${packages[@]}"
+  ((${#packages[@]} == 0)) || plain_pip "$prefix/bin/python" -m pip install --quiet "${packages[@]}"
   printf %s "$prefix" >"$state/prefix"
-  cp "$root/environment.yml" "$state/installed.yml"
+  specification >"$state/installed.yml"
 }
 
 # What `conda activate` does, without needing the tool. The packages' scripts select the compilers.
