@@ -106,7 +106,7 @@ class Stage {
   }
 
   void run_on_cpu(const Operation& operation) const {
-    operation.run(input_.view(on_host_.get(), kHost), std::span(input_.axes), right_.get(), {});
+    operation.run(input_.view(on_host_.get(), kHost), input_.axes, right_.get(), {});
   }
 
   [[nodiscard]] std::span<const std::byte> host_bytes() const {
@@ -117,12 +117,12 @@ class Stage {
   [[nodiscard]] std::byte* copy(int turn) const { return copies_[turn % 2].get(); }
 
   [[nodiscard]] std::size_t written_bytes(const Operation& operation) const {
-    return reduced_layout(input_.view(on_host_.get(), kHost).layout, std::span(input_.axes)).count() *
+    return reduced_layout(input_.view(on_host_.get(), kHost).layout, input_.axes).count() *
            operation.result_bytes;
   }
 
   void run_on_gpu(const Operation& operation, int turn) const {
-    operation.run(input_.view(copy(turn), cuda_device(0)), std::span(input_.axes), results_.get(),
+    operation.run(input_.view(copy(turn), cuda_device(0)), input_.axes, results_.get(),
                   {.scratch = {scratch_.get(), kScratchBytes}});
   }
 

@@ -196,9 +196,9 @@ void merge_shards(const Shards& shards, std::uint64_t result_count, const Statis
 
 }  // namespace
 
-Axes::Axes(std::span<const std::int64_t> axes) : count_(axes.size()) {
-  if (count_ > kMaxRank) refuse({"the axes"}, std::format("{} are more than a tensor has", count_));
-  std::ranges::copy(axes, list_.begin());
+void Axes::add(std::int64_t axis) {
+  if (count_ == kMaxRank) refuse({"the axes"}, std::format("there are more than {}", kMaxRank));
+  list_[count_++] = axis;
 }
 
 Layout reduced_layout(const Layout& input, const Axes& axes) {

@@ -5,11 +5,13 @@
 // anything is written. On a GPU none allocates or waits.
 #pragma once
 
+#include <array>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
 #include <optional>
+#include <ranges>
 #include <span>
 
 #include "kernels/core/context.hpp"
@@ -22,18 +24,24 @@ namespace monitor::kernels {
 struct AllAxes {};
 inline constexpr AllAxes kAllAxes;
 
-// The axes to reduce: kAllAxes, 1, {0, 2, 3} or a span. A negative one counts from the last.
+// The axes to reduce: kAllAxes, 1, {0, 2, 3} or any range of integers. A negative one counts from the last.
 class Axes {
  public:
   Axes(AllAxes) : all_(true) {}
-  Axes(std::integral auto axis) : Axes({static_cast<std::int64_t>(axis)}) {}
+  Axes(std::integral auto axis) { add(axis); }
   Axes(std::initializer_list<std::int64_t> axes) : Axes(std::span(axes)) {}
-  Axes(std::span<const std::int64_t> axes);
+  template <std::ranges::range List>
+    requires std::integral<std::ranges::range_value_t<List>>
+  Axes(const List& axes) {
+    for (const auto axis : axes) add(axis);
+  }
 
   [[nodiscard]] bool is_all() const { return all_; }
   [[nodiscard]] std::span<const std::int64_t> list() const { return std::span(list_).first(count_); }
 
  private:
+  void add(std::int64_t axis);
+
   std::array<std::int64_t, kMaxRank> list_{};
   std::size_t count_ = 0;
   bool all_ = false;

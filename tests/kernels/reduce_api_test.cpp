@@ -36,7 +36,7 @@ TEST_CASE_METHOD(Example, "Reductions name a bad axis or input", "[reduce]") {
   check_refusal("rank 2 has no axis 2", [&] { argmax(view, 2, {indices}); });
   check_refusal("rank 2 has no axis -3", [&] { reduction_scratch_bytes(view, -3); });
   check_refusal("axis 1 is given twice", [&] { statistics(view, {1, -1}, {.mean = output()}); });
-  check_refusal("9 are more than", [&] { reduced_layout(view.layout, {0, 1, 2, 3, 4, 5, 6, 7, 8}); });
+  check_refusal("there are more than 8", [&] { reduced_layout(view.layout, {0, 1, 2, 3, 4, 5, 6, 7, 8}); });
   check_refusal("no address", [&] { argmin({nullptr, view.dtype, view.layout}, 1, {indices}); });
   check_refusal("is empty", [&] { argmin({nullptr, view.dtype, Layout::row_major({2, 0})}, 1, {indices}); });
   check_refusal("the correction", [&] { statistics(view, 1, {.std = output(), .correction = kNan}); });

@@ -157,7 +157,7 @@ PLATFORM_TEST("Reductions read every value of the narrow dtypes", "[reduce]") {
     const auto count = static_cast<std::int64_t>(input.view.layout.count());
     input.view.layout = Layout::row_major({count / 16, 16});
     check_reductions(platform, input.view, 1);
-    check_reductions(platform, input.view, Axes(std::span<const std::int64_t>{}));
+    check_reductions(platform, input.view, Shape{});
   }
 }
 
@@ -186,7 +186,7 @@ PLATFORM_TEST("Permuted tensors give logical indices along any set of axes", "[r
     Batch batch;
     batch.add(kDTypes[turn % kDTypes.size()], rounded_values(3 * 37 * 2 * 16, turn), permuted(shape, order));
     for (unsigned mask = 15 - turn % 2 * 2; mask < 16; mask -= 1 + turn % 3) {
-      check_reductions(platform, first_of(batch), std::span<const std::int64_t>(axes_in(mask, 4)));
+      check_reductions(platform, first_of(batch), axes_in(mask, 4));
     }
     check_reductions(platform, first_of(batch), kAllAxes);
     ++turn;
@@ -208,7 +208,7 @@ PLATFORM_TEST("Reductions take rank 8, gaps, overlaps, and zero and negative str
       Batch batch;
       ++turn;
       batch.add(kDTypes[turn % kDTypes.size()], rounded_values(layout.count(), turn), layout, turn % 4);
-      check_reductions(platform, first_of(batch), std::span<const std::int64_t>(axes_in(mask, layout.rank)));
+      check_reductions(platform, first_of(batch), axes_in(mask, layout.rank));
     }
   }
 }
@@ -220,7 +220,7 @@ PLATFORM_TEST("Reductions of random tensors match the reference", "[reduce]") {
     const Batch batch = random_batch(seed);
     for (const ScanInput& input : batch.inputs()) {
       check_reductions(platform, input.view,
-                       std::span<const std::int64_t>(axes_in(engine(), input.view.layout.rank)));
+                       axes_in(engine(), input.view.layout.rank));
     }
   }
 }
