@@ -219,8 +219,7 @@ PLATFORM_TEST("Reductions of random tensors match the reference", "[reduce]") {
     std::mt19937_64 engine(seed);
     const Batch batch = random_batch(seed);
     for (const ScanInput& input : batch.inputs()) {
-      check_reductions(platform, input.view,
-                       axes_in(engine(), input.view.layout.rank));
+      check_reductions(platform, input.view, axes_in(engine(), input.view.layout.rank));
     }
   }
 }

@@ -17,6 +17,7 @@ namespace {
 
 constexpr std::uint64_t kAlongElements = 1024;    // of a panel, which fits the L1 cache
 constexpr std::uint64_t kAcrossElements = 16896;  // enough rows to pay for merging each lane
+constexpr std::uint64_t kRowsAhead = 4;
 constexpr std::uint64_t kTaskElements = 1 << 17;
 constexpr std::uint64_t kEnoughTasks = 256;
 
@@ -52,6 +53,17 @@ struct Source {
       const std::int64_t offset = base + walk.offsets_of(range.first + done)[kOffset];
       loops.widen(reduction.data + offset * size_of(reduction.dtype), reduction.dtype, strides[kOffset],
                   std::min(in_run, range.count - done), out + done);
+    }
+  }
+
+  // The hardware does not look ahead across the gaps between rows.
+  void prefetch(const IndexedWalk& walk, std::int64_t base, Range range) const {
+    if (walk.axes[0].strides[kOffset] != 1) return;
+    const int size = size_of(reduction.dtype);
+    const std::uintptr_t first = reinterpret_cast<std::uintptr_t>(reduction.data) +
+                                 (base + walk.offsets_of(range.first)[kOffset]) * size;
+    for (std::uintptr_t line = first / 64 * 64; line < first + range.count * size; line += 64) {
+      __builtin_prefetch(reinterpret_cast<const void*>(line));
     }
   }
 
@@ -160,6 +172,8 @@ void add_along(const Source& source, const StatisticsGoal& goal, Statistics& fou
 template <typename Goal>
 void reduce_across(Source source, const Goal& goal, std::span<typename Goal::Partial> found) {
   const Range elements = source.elements;
+  const IndexedWalk& kept = source.reduction.kept;
+  const IndexedWalk& reduced = source.reduction.reduced;
   // An odd number of cache lines, or a lane's values would all fall in a few sets of the cache.
   const std::size_t pitch = round_up(found.size(), kLaneGroup) | kLaneGroup;
   const std::uint64_t most_rows = kAcrossElements / pitch;
@@ -167,8 +181,10 @@ void reduce_across(Source source, const Goal& goal, std::span<typename Goal::Par
     source.elements = {elements.first + done, std::min(most_rows, elements.count - done)};
     source.panel = {source.work.values.data(), source.elements.count, found.size(), pitch};
     for (std::size_t row = 0; row < source.panel.rows; ++row) {
-      source.widen(source.reduction.kept,
-                   source.reduction.reduced.offsets_of(source.elements.first + row)[kOffset], source.results,
+      const std::uint64_t element = source.elements.first + row;
+      if (element + kRowsAhead < elements.first + elements.count)
+        source.prefetch(kept, reduced.offsets_of(element + kRowsAhead)[kOffset], source.results);
+      source.widen(kept, reduced.offsets_of(element)[kOffset], source.results,
                    &source.work.values[row * pitch]);
     }
     add_across(source, goal, found);
