@@ -7,19 +7,10 @@
 #include <type_traits>
 
 #include "kernels/core/element.hpp"
+#include "kernels/core/extreme.hpp"
 #include "kernels/cuda/scan_tables.hpp"
 
 namespace monitor::kernels::cuda {
-
-__device__ inline float max_or_nan(float a, float b) {
-#if __CUDA_ARCH__ >= 800
-  float result;
-  asm("max.NaN.f32 %0, %1, %2;" : "=f"(result) : "f"(a), "f"(b));
-  return result;
-#else
-  return a > b || a != a ? a : b;
-#endif
-}
 
 // If an element is not finite, neither is the range, and a NaN shows in `max`.
 template <typename Real>

@@ -1,12 +1,11 @@
+// Highway compiles this file once for each instruction set.
 #include "kernels/cpu/reduce/panel.hpp"
 
 #include "kernels/core/element.hpp"
+#include "kernels/cpu/highway_options.hpp"
 
 #ifndef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/cpu/reduce/panel.cpp"
-#define HWY_IS_DEBUG_BUILD 0
-#define HWY_DISABLE_PCLMUL_AES
-#define HWY_DISABLED_TARGETS (~(HWY_SCALAR | HWY_EMU128 | HWY_SSE2 | HWY_AVX2 | HWY_AVX3))
 #endif
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>

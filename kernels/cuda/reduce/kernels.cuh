@@ -118,7 +118,7 @@ struct Worker {
 // Writes the results if the plan has one part, and otherwise partials[part][ordinal].
 //
 // A block waits for its tile with nothing else to do, while the other blocks of its multiprocessor work. That
-// proved faster than fewer blocks with two tiles each.
+// is as fast as fewer blocks with two tiles each, and simpler.
 template <DType kType, typename Goal>
 __global__ void __launch_bounds__(kThreads, kType == DType::float64 ? 4 : 6)
     reduce_tiles(const __grid_constant__ Plan plan, const __grid_constant__ Goal goal,
