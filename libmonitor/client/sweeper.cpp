@@ -3,6 +3,7 @@
 #include <poll.h>
 
 #include <cstdlib>
+#include <memory>
 
 namespace monitor::client {
 namespace {
@@ -14,14 +15,13 @@ constexpr auto kInterval = std::chrono::milliseconds(50);
 struct ExitGuard {
   std::mutex mutex;
   bool exiting = false;
-  const pid_t process = ::getpid();
 };
 
 ExitGuard& exit_guard() {
   static ExitGuard* const instance = [] {
+    // A forked child may have inherited the lock while a sweep held it.
+    ::pthread_atfork(nullptr, nullptr, [] { std::construct_at(&exit_guard()); });
     std::atexit([] {
-      // A forked child has no sweeper, and may have inherited the lock while it was held.
-      if (exit_guard().process != ::getpid()) return;
       const std::scoped_lock lock(exit_guard().mutex);
       exit_guard().exiting = true;
     });

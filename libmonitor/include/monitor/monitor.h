@@ -170,8 +170,8 @@ MONITOR_API monitor_result monitor_update_scaler(monitor_run* run);
 /* Copies the last step's verdict to the host. Waits until the stream has passed that step. */
 MONITOR_API monitor_result monitor_wait_verdict(monitor_run* run, monitor_verdict* verdict);
 
-/* Call before freeing device memory that a step has named: waits for the queued steps, then has the daemon
- * unmap the allocation that holds `data`. */
+/* Optional, so that memory which a step has named comes back as soon as it is freed: waits for the queued
+ * steps, then has the daemon unmap the allocation or reservation that holds `data`. */
 MONITOR_API monitor_result monitor_release(monitor_run* run, const void* data);
 
 /* Zeroed, page-aligned host memory that the daemon can scan. A forked child shares it. */
