@@ -5,6 +5,7 @@ add_library(
   boundary.cpp
   checks_api.cpp
   description.cpp
+  device_api.cpp
   greeting.cpp
   host_backend.cpp
   host_memory.cpp

@@ -1,0 +1,140 @@
+#include "libmonitor/python/binding/groups.hpp"
+
+#include <algorithm>
+#include <string_view>
+
+namespace monitor::python {
+namespace {
+
+constexpr int kMaxDepth = 64;
+
+// In the order of monitor_kind.
+constexpr std::array<std::string_view, 4> kKinds{"gradient", "weight", "activation", "optimizer_state"};
+
+monitor_kind kind_of(nb::handle name) {
+  const auto* found = std::ranges::find(kKinds, nb::str(name).c_str());
+  if (found == kKinds.end()) {
+    Label{"kind", nb::str(name).c_str()}.refuse(nb::exception_type::value_error,
+                                                "it must be gradient, weight, activation or optimizer_state");
+  }
+  return static_cast<monitor_kind>(found - kKinds.begin());
+}
+
+// The text lives in the str, which encodes it only once.
+const char* text_of(nb::handle name) {
+  if (!nb::isinstance<nb::str>(name)) {
+    throw nb::type_error((std::string("a name must be a str, not ") + nb::repr(name).c_str()).c_str());
+  }
+  Py_ssize_t size = 0;
+  const char* text = PyUnicode_AsUTF8AndSize(name.ptr(), &size);
+  if (text == nullptr) throw nb::python_error();
+  if (std::ssize(std::string_view(text)) != size)
+    Label{"the name", text}.refuse(nb::exception_type::value_error, "it has a NUL character");
+  return text;
+}
+
+bool is_tensor(nb::handle object) { return producer_of(object).framework.is_valid(); }
+
+// Absent, with its parameter's shape and dtype where a gradient could have those.
+Tensor missing_gradient(Reader& reader, nb::handle parameter, const Label& label) {
+  Tensor tensor;
+  try {
+    if (is_tensor(parameter) && producer_of(parameter).has_memory) tensor = reader.read(parameter, label);
+  } catch (const nb::builtin_exception&) {
+    return {};  // such as one on the meta device
+  }
+  if (!tensor.dtype()) return {};
+  tensor.owner.reset();
+  tensor.data = nullptr;
+  return tensor;
+}
+
+}  // namespace
+
+const char* Members::keep_name(nb::handle name) {
+  return text_of(kept_names_.emplace_back(nb::borrow(name)));
+}
+
+void Members::add_group(nb::handle group) {
+  static const nb::handle grad = PyUnicode_InternFromString("grad");
+  const nb::tuple names(nb::getattr(group, "names"));
+  const nb::tuple tensors(nb::getattr(group, "tensors"));
+  const monitor_kind kind = kind_of(group.attr("kind"));
+  const bool read_grad = nb::cast<bool>(group.attr("read_grad"));
+  const nb::object convert = group.attr("convert");
+  const std::size_t count = tensors.size();
+  if (names.size() != count) throw nb::value_error("a group needs as many names as tensors");
+  kept_names_.push_back(names);
+  list_.reserve(list_.size() + count);
+  for (std::size_t place = 0; place < count; ++place) {
+    const Label label{"tensor", text_of(names[place])};
+    const nb::object given = tensors[place];
+    Tensor tensor = reader_.read(read_grad ? nb::getattr(given, grad) : given, label, convert);
+    if (read_grad && !tensor.owner.is_valid()) tensor = missing_gradient(reader_, given, label);
+    tensor.split_complex(label);
+    list_.push_back({std::move(tensor), label, kind});
+  }
+}
+
+void Members::add_any(nb::handle tensors) {
+  if (is_tensor(tensors)) {
+    list_.push_back({reader_.read(tensors, {"the tensor"}), {"the tensor"}});
+  } else if (nb::hasattr(tensors, "read_grad")) {
+    add_group(tensors);
+  } else if (nb::isinstance<nb::iterable>(tensors)) {
+    for (const nb::handle tensor : tensors) {
+      const Label label{.role = "tensor", .index = list_.size()};
+      list_.push_back({reader_.read(tensor, label), label});
+    }
+  } else {
+    throw nb::type_error(
+        ("expected a DLPack tensor or a list of them, not " + name_of_type(tensors)).c_str());
+  }
+}
+
+void Members::add_tree(nb::handle tree, const std::string& prefix, monitor_kind kind) {
+  if (tree.is_none()) return;
+  path_ = prefix;
+  if (is_tensor(tree)) return add_leaf(tree, kKinds[kind].data(), kind);
+  add_node(tree, kind, 0);
+}
+
+void Members::add_branch(nb::handle key, nb::handle child, monitor_kind kind, int depth) {
+  const bool is_leaf = child.is_none() || is_tensor(child);
+  const nb::str name(key);
+  if (is_leaf && path_.empty()) return add_leaf(child, keep_name(name), kind);
+  const std::size_t length = path_.size();
+  path_.append(depth > 0 ? "." : "").append(text_of(name));
+  if (is_leaf) {
+    add_leaf(child, joined_names_.emplace_back(path_).c_str(), kind);
+  } else {
+    add_node(child, kind, depth + 1);
+  }
+  path_.resize(length);
+}
+
+void Members::add_node(nb::handle node, monitor_kind kind, int depth) {
+  if (depth > kMaxDepth)
+    throw nb::value_error("the containers of tensors are nested too deeply, or hold themselves");
+  const nb::object children = PyDict_Check(node.ptr()) ? nb::borrow(node) : helper("children_of")(node);
+  if (!children.is_none()) {
+    if (depth == 0) list_.reserve(list_.size() + nb::len(children));
+    for (const auto& [key, child] : nb::borrow<nb::dict>(children))
+      add_branch(nb::borrow(key), nb::borrow(child), kind, depth);
+  } else if (kind == MONITOR_GRADIENT || depth == 0) {
+    Label{depth > 0 ? "tensor" : kKinds[kind].data(), depth > 0 ? path_.c_str() : nullptr}.refuse(
+        nb::exception_type::type_error,
+        "its type is " + name_of_type(node) + ", which is neither a DLPack tensor nor a container");
+  }
+}
+
+void Members::add_leaf(nb::handle leaf, const char* name, monitor_kind kind) {
+  const Label label{"tensor", name};
+  Tensor tensor = reader_.read(leaf, label);
+  // State has counters, token ids and masks among its values.
+  if (kind != MONITOR_GRADIENT && tensor.is_integral()) return;
+  tensor.split_complex(label);
+  list_.push_back({std::move(tensor), label, kind});
+}
+
+}  // namespace monitor::python

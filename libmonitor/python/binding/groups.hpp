@@ -1,0 +1,45 @@
+// The tensors of a call, from the forms in which Python gives them.
+#pragma once
+
+#include <deque>
+#include <vector>
+
+#include "libmonitor/python/binding/tensor.hpp"
+
+namespace monitor::python {
+
+struct Member {
+  Tensor tensor;
+  Label label;
+  monitor_kind kind = MONITOR_GRADIENT;
+};
+
+class Members {
+ public:
+  explicit Members(Reader& reader) : reader_(reader) {}
+
+  // A _tensors.Group.
+  void add_group(nb::handle group);
+  // A Group, a sequence of tensors, or one tensor.
+  void add_any(nb::handle tensors);
+  // Nested containers. A leaf's name is `prefix` and the keys on the way to it, joined by dots.
+  void add_tree(nb::handle tree, const std::string& prefix, monitor_kind kind);
+
+  [[nodiscard]] const std::vector<Member>& list() const { return list_; }
+
+  // The text of a str, valid as long as this object.
+  const char* keep_name(nb::handle name);
+
+ private:
+  void add_branch(nb::handle key, nb::handle child, monitor_kind kind, int depth);
+  void add_node(nb::handle node, monitor_kind kind, int depth);
+  void add_leaf(nb::handle leaf, const char* name, monitor_kind kind);
+
+  Reader& reader_;
+  std::vector<Member> list_;
+  std::vector<nb::object> kept_names_;  // other threads may change the caller's lists during the call
+  std::deque<std::string> joined_names_;
+  std::string path_;
+};
+
+}  // namespace monitor::python

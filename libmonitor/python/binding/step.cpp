@@ -1,0 +1,84 @@
+#include "libmonitor/python/binding/step.hpp"
+
+namespace monitor::python {
+namespace {
+
+constexpr Label kScaler{"the scaler"};
+constexpr Label kVerdict{"the verdict"};
+
+// PyTorch's optimizers keep such a step count beside their state on the GPU.
+bool is_host_counter(const Member& member) {
+  return member.kind == MONITOR_OPTIMIZER_STATE && member.tensor.rank == 0 && !member.tensor.on_gpu();
+}
+
+monitor_device device_of(const std::vector<Member>& members, const Tensor& verdict, monitor_device last) {
+  if (verdict.owner.is_valid()) return verdict.device;
+  for (const Member& member : members) {
+    if (member.tensor.data != nullptr && !is_host_counter(member)) return member.tensor.device;
+  }
+  return last;
+}
+
+}  // namespace
+
+Step::Step(Reader& reader, Members& members, const StepValues& values, monitor_device last_device)
+    : scaler_(reader.read(values.scaler, kScaler)),
+      verdict_(reader.read(values.verdict, kVerdict)),
+      number_(values.step),
+      work_(reader, device_of(members.list(), verdict_, last_device)) {
+  describe_tensors(members);
+  read_scalars(members, values.scalars);
+  info_.step = number_ ? &*number_ : nullptr;
+  info_.loss = work_.value(values.loss, {"loss"});
+  info_.loss_scale = work_.value(values.loss_scale, {"loss_scale"});
+  info_.scaler = static_cast<monitor_scaler*>(state(scaler_, sizeof(monitor_scaler), kScaler));
+  info_.verdict = static_cast<monitor_verdict*>(state(verdict_, sizeof(monitor_verdict), kVerdict));
+  info_.max_norm = values.max_norm;
+  info_.loss_is_scaled = values.loss_is_scaled;
+  info_.loss_inferred = values.loss_inferred;
+  info_.skips_overflow = values.skips_overflow;
+  info_.stream = work_.stream();
+}
+
+void Step::describe_tensors(const Members& members) {
+  tensors_.reserve(members.list().size());
+  for (const Member& member : members.list()) {
+    if (work_.on_gpu() && member.tensor.data != nullptr && is_host_counter(member)) continue;
+    const monitor_view view = member.tensor.view(member.label);
+    const monitor_device device = view.data != nullptr ? view.device : work_.device();
+    if (!same_device(device, work_.device())) {
+      member.label.refuse(nb::exception_type::value_error,
+                          "it is on another device than the rest of the step; open a run for each device");
+    }
+    work_.add(member.tensor);
+    tensors_.push_back(
+        {member.label.name, view.data, device, view.dtype, member.kind, view.rank, view.shape, view.strides});
+  }
+  info_.tensors = tensors_.data();
+  info_.tensor_count = tensors_.size();
+}
+
+void Step::read_scalars(Members& members, nb::handle scalars) {
+  if (scalars.is_none()) return;
+  const nb::dict copy;
+  if (PyDict_Update(copy.ptr(), scalars.ptr()) != 0) {
+    PyErr_Clear();
+    throw nb::type_error("scalars must be a mapping of names to numbers");
+  }
+  for (const auto& [name, scalar] : copy) {
+    const char* text = members.keep_name(name);
+    if (!scalar.is_none()) scalars_.push_back({text, work_.value(scalar, {"scalar", text})});
+  }
+  info_.scalars = scalars_.data();
+  info_.scalar_count = scalars_.size();
+}
+
+void* Step::state(const Tensor& tensor, std::size_t bytes, const Label& label) {
+  if (!tensor.owner.is_valid()) return nullptr;
+  if (!same_device(tensor.device, work_.device()))
+    label.refuse(nb::exception_type::value_error, "it is not on the step's device");
+  work_.add(tensor);
+  return tensor.storage(bytes, label);
+}
+
+}  // namespace monitor::python

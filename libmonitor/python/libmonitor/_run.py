@@ -1,0 +1,197 @@
+"""A run: one record for each step of a training loop."""
+
+import math
+import os
+import sys
+import traceback
+import weakref
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from types import TracebackType
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+from libmonitor import _native
+from libmonitor._tensors import Group, Scalar, Tensor
+
+Placement: TypeAlias = Literal["auto", "daemon", "in_process"]
+PathLike: TypeAlias = str | os.PathLike[str]
+
+_PLACEMENTS = (None, "auto", "daemon", "in_process")  # in the order of monitor_placement
+
+
+class Verdict(NamedTuple):
+    step: int
+    found_inf: bool
+    non_finite_count: int
+    grad_norm: float | None  # unscaled; None when an element is not finite or there is no gradient
+    loss_scale: float
+
+
+class Run:
+    """Watches a training loop. It closes at the end of a `with` block, when collected, or at exit.
+
+    A copy, whether pickled, deep-copied or inherited by a fork, is inert: it takes steps and records nothing.
+    Pass `watch_only=False` to act on verdicts. An unusable GPU is then an error, not the end of the watching.
+    """
+
+    def __init__(
+        self,
+        name: str | None = None,
+        *,
+        directory: PathLike | None = None,
+        config: PathLike | None = None,
+        placement: Placement | None = None,
+        watch_only: bool = True,
+        close_timeout_s: float = 10.0,
+        job: str | None = None,
+        attempt: int = 0,
+        rank: int = 0,
+    ) -> None:
+        if placement not in _PLACEMENTS:
+            raise ValueError(f"placement is {placement!r}, and must be 'auto', 'daemon' or 'in_process'")
+        if not 0 < close_timeout_s < 2**32 / 1000:
+            raise ValueError(
+                f"close_timeout_s is {close_timeout_s}, and must be a positive number of seconds"
+            )
+        self.name = name if name is not None else _script_name()
+        self.directory = None if directory is None else Path(directory).absolute()
+        handle = _native.Run(
+            _c_string(self.name),
+            _c_string(self.directory),
+            _c_string(config),
+            _PLACEMENTS.index(placement),
+            watch_only,
+            math.ceil(close_timeout_s * 1000),
+            _c_string(job),
+            attempt,
+            rank,
+        )
+        self.id = handle.id
+        self._handle: _native.Run | None = handle
+        weakref.finalize(self, _close_unattended, handle, _uncaught_error())
+
+    @property
+    def active(self) -> bool:
+        """False once closed, and in a copy."""
+        return self._handle is not None and self._handle.active
+
+    def step(
+        self,
+        gradients: object = None,
+        *,
+        weights: object = None,
+        activations: object = None,
+        optimizer_state: object = None,
+        loss: Scalar | None = None,
+        loss_scale: Scalar | None = None,
+        scalars: Mapping[str, Scalar | None] | None = None,
+        step: int | None = None,
+    ) -> None:
+        """Scans the tensors as they stand at this point of their framework's current stream.
+
+        Each of the four kinds is a tensor or nested containers of tensors, in which None is an absent one.
+        Only gradients are unscaled and enter the verdict. `step` defaults to one more than the last, from 0.
+        """
+        if self._handle is not None:
+            self._handle.step(
+                gradients, weights, activations, optimizer_state, loss, loss_scale, scalars, step
+            )
+
+    def submit(
+        self,
+        groups: Iterable[Group],
+        *,
+        loss: Scalar | None = None,
+        loss_scale: Scalar | None = None,
+        scalars: Mapping[str, Scalar | None] | None = None,
+        step: int | None = None,
+        scaler: Tensor | None = None,
+        verdict: Tensor | None = None,
+        max_norm: float | None = None,
+        loss_is_scaled: bool = False,
+        loss_inferred: bool = False,
+        skips_overflow: bool = False,
+    ) -> None:
+        """The form of `step` for integrations. Names are taken as given, and no tensor is kept alive.
+
+        `scaler` holds `bytes(LossScaler)`, and `verdict` gets a monitor_verdict. Both are vectors of bytes
+        on the step's device, with their fields at `_native.SCALER_FIELDS` and `_native.VERDICT_FIELDS`.
+        The other arguments are the fields of monitor_step_info.
+        """
+        if self._handle is not None:
+            flags = loss_is_scaled, loss_inferred, skips_overflow
+            self._handle.submit(
+                groups, loss, loss_scale, scalars, step, scaler, verdict, max_norm or 0, *flags
+            )
+
+    def update_scaler(self) -> None:
+        """Advances the scaler that the last `submit` was given, on its stream, and logs the decision."""
+        if self._handle is not None:
+            self._handle.update_scaler()
+
+    def wait_verdict(self) -> Verdict:
+        """Waits for the last step's verdict. Needs `watch_only=False`."""
+        if self._handle is None:
+            raise ValueError("a copy of a run gives no verdicts")
+        verdict = Verdict(*self._handle.wait_verdict())
+        return verdict._replace(grad_norm=None) if math.isnan(verdict.grad_norm or 0) else verdict
+
+    def close(self, error: BaseException | None = None) -> None:
+        """Waits until every step is stored, and records the `error` that ended the run, if any."""
+        if self._handle is not None:
+            _close(self._handle, error)
+
+    def __enter__(self) -> "Run":
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        self.close(error)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "_handle": None}
+
+    def __repr__(self) -> str:
+        return f"<libmonitor.Run {self.name!r} {self.id}{'' if self.active else ', not active'}>"
+
+
+def _script_name() -> str:
+    script = sys.argv[0] if sys.argv else ""
+    return Path(script).stem if script and not script.startswith("-") else "python"
+
+
+def _c_string(text: PathLike | None) -> bytes | None:
+    encoded = None if text is None else os.fsencode(text)
+    if encoded is not None and b"\0" in encoded:
+        raise ValueError(f"{text!r} has a NUL character")
+    return encoded
+
+
+def _uncaught_error() -> BaseException | None:
+    """What is ending the interpreter. At a prompt or in a notebook, an error ends nothing."""
+    return None if hasattr(sys, "ps1") else getattr(sys, "last_value", None)
+
+
+def _ending(error: BaseException | None) -> tuple[int, str]:
+    """A monitor_ending, and its text."""
+    if (
+        error is None
+        or isinstance(error, GeneratorExit)
+        or (isinstance(error, SystemExit) and not error.code)
+    ):
+        return 0, ""
+    return 1 if isinstance(error, KeyboardInterrupt) else 2, "".join(traceback.format_exception(error))
+
+
+def _close(handle: _native.Run, error: BaseException | None) -> None:
+    ending, text = _ending(error)
+    try:
+        handle.close(ending, text.replace("\0", "\\0").encode(errors="backslashreplace"))
+    except _native.Error as failure:
+        print(f"libmonitor: {failure}", file=sys.stderr)  # nothing that the daemon does may fail the training
+
+
+def _close_unattended(handle: _native.Run, earlier_error: BaseException | None) -> None:
+    error = _uncaught_error()
+    _close(handle, None if error is earlier_error else error)
