@@ -11,7 +11,7 @@ namespace monitor::kernels {
 // nvcc takes std::isnan() through an integer, which costs three more instructions.
 template <typename Real>
 MONITOR_HD bool is_not_a_number(Real value) {
-  return value != value;
+  return value != value;  // NOLINT(misc-redundant-expression)
 }
 
 template <typename Real>

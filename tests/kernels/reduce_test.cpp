@@ -1,8 +1,9 @@
 // The results of reductions: their numbers, and the layouts that they come from.
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 #include <numeric>
+#include <ranges>
+#include <utility>
 
 #include "tests/kernels/reduce_check.hpp"
 
@@ -26,8 +27,8 @@ Shape axes_in(unsigned mask, std::int64_t rank) {
 Layout permuted(const Shape& shape, const Shape& order) {
   Layout layout = Layout::row_major(shape);
   std::int64_t stride = 1;
-  for (auto axis = order.rbegin(); axis != order.rend(); ++axis) {
-    layout.strides[*axis] = std::exchange(stride, stride * shape[*axis]);
+  for (const std::int64_t axis : std::views::reverse(order)) {
+    layout.strides[axis] = std::exchange(stride, stride * shape[axis]);
   }
   return layout;
 }

@@ -63,7 +63,7 @@ class BulkCopies {
   __device__ void wait(std::uint32_t parity) {
     if constexpr (kHasCopyEngine) {
       std::uint32_t done = 0;
-      do {
+      do {  // NOLINT(bugprone-infinite-loop): the instruction sets `done`
         asm volatile(
             "{ .reg .pred p; mbarrier.try_wait.parity.shared::cta.b64 p, [%1], %2; selp.b32 %0, 1, 0, p; }"
             : "=r"(done)
