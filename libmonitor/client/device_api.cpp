@@ -94,7 +94,11 @@ monitor_result monitor_marker_passed(const monitor_marker* marker, int32_t wait,
   });
 }
 
-void monitor_marker_destroy(monitor_marker* marker) { delete marker; }
+void monitor_marker_destroy(monitor_marker* marker) {
+  const std::unique_ptr<monitor_marker> owned(marker);
+  // With no device current, the runtime would make a context on device 0.
+  if (owned) on_gpu(owned->device, [&] { owned->event.reset(); });
+}
 
 #else
 

@@ -9,13 +9,14 @@ namespace {
 constexpr int kMaxDepth = 64;
 
 // In the order of monitor_kind.
-constexpr std::array<std::string_view, 4> kKinds{"gradient", "weight", "activation", "optimizer_state"};
+constexpr std::array kKinds{"gradient", "weight", "activation", "optimizer_state"};
 
 monitor_kind kind_of(nb::handle name) {
-  const auto* found = std::ranges::find(kKinds, nb::str(name).c_str());
+  const std::string text = nb::str(name).c_str();
+  const auto* found = std::ranges::find(kKinds, std::string_view(text));
   if (found == kKinds.end()) {
-    Label{"kind", nb::str(name).c_str()}.refuse(nb::exception_type::value_error,
-                                                "it must be gradient, weight, activation or optimizer_state");
+    Label{"kind", text.c_str()}.refuse(nb::exception_type::value_error,
+                                       "it must be gradient, weight, activation or optimizer_state");
   }
   return static_cast<monitor_kind>(found - kKinds.begin());
 }
@@ -95,7 +96,7 @@ void Members::add_any(nb::handle tensors) {
 void Members::add_tree(nb::handle tree, const std::string& prefix, monitor_kind kind) {
   if (tree.is_none()) return;
   path_ = prefix;
-  if (is_tensor(tree)) return add_leaf(tree, kKinds[kind].data(), kind);
+  if (is_tensor(tree)) return add_leaf(tree, kKinds[kind], kind);
   add_node(tree, kind, 0);
 }
 
@@ -122,7 +123,7 @@ void Members::add_node(nb::handle node, monitor_kind kind, int depth) {
     for (const auto& [key, child] : nb::borrow<nb::dict>(children))
       add_branch(nb::borrow(key), nb::borrow(child), kind, depth);
   } else if (kind == MONITOR_GRADIENT || depth == 0) {
-    Label{depth > 0 ? "tensor" : kKinds[kind].data(), depth > 0 ? path_.c_str() : nullptr}.refuse(
+    Label{depth > 0 ? "tensor" : kKinds[kind], depth > 0 ? path_.c_str() : nullptr}.refuse(
         nb::exception_type::type_error,
         "its type is " + name_of_type(node) + ", which is neither a DLPack tensor nor a container");
   }

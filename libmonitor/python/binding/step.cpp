@@ -11,8 +11,9 @@ bool is_host_counter(const Member& member) {
   return member.kind == MONITOR_OPTIMIZER_STATE && member.tensor.rank == 0 && !member.tensor.on_gpu();
 }
 
-monitor_device device_of(const std::vector<Member>& members, const Tensor& verdict, monitor_device last) {
-  if (verdict.owner.is_valid()) return verdict.device;
+monitor_device device_of(const std::vector<Member>& members, const Tensor& state, monitor_device last) {
+  if (members.empty()) return last;  // as in the C API
+  if (state.owner.is_valid()) return state.device;
   for (const Member& member : members) {
     if (member.tensor.data != nullptr && !is_host_counter(member)) return member.tensor.device;
   }
@@ -25,7 +26,7 @@ Step::Step(Reader& reader, Members& members, const StepValues& values, monitor_d
     : scaler_(reader.read(values.scaler, kScaler)),
       verdict_(reader.read(values.verdict, kVerdict)),
       number_(values.step),
-      work_(reader, device_of(members.list(), verdict_, last_device)) {
+      work_(reader, device_of(members.list(), verdict_.owner.is_valid() ? verdict_ : scaler_, last_device)) {
   describe_tensors(members);
   read_scalars(members, values.scalars);
   info_.step = number_ ? &*number_ : nullptr;

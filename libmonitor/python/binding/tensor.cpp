@@ -69,6 +69,13 @@ void copy_description(const DLTensor& from, const Label& label, Tensor& tensor) 
   }
 }
 
+// DLPack drops the lazy sign of PyTorch's `z.conj().imag`. Such a view skips the real parts, so the common
+// tensors need not be asked.
+bool may_be_negated(const Tensor& tensor) {
+  return std::ranges::none_of(std::span(tensor.strides).first(tensor.rank),
+                              [](std::int64_t stride) { return stride % 2 != 0; });
+}
+
 // DLPack spells CUDA's legacy default stream as 1.
 nb::object stream_argument(const Tensor& tensor) {
   if (!tensor.on_gpu()) return nb::none();
@@ -166,7 +173,12 @@ Tensor Reader::read(nb::handle object, const Label& label, nb::handle convert) {
                  "its type is " + name_of_type(object) + ", which is not a DLPack tensor");
   std::string cause;
   try {
-    if (producer.has_memory && describe(object, producer, label, tensor)) return tensor;
+    if (producer.has_memory && describe(object, producer, label, tensor)) {
+      if (!may_be_negated(tensor) || !nb::cast<bool>(producer.framework.attr("is_negated")(object)))
+        return tensor;
+      label.refuse(exception_type::type_error,
+                   "its memory holds its values negated; call resolve_neg() first");
+    }
     cause =
         "this " + name_of_type(object) + " has no memory of its own; pass the tensor that holds its values";
   } catch (nb::python_error& error) {
@@ -183,7 +195,7 @@ bool Reader::describe(nb::handle object, const Producer& producer, const Label& 
   tensor.producer = &producer;
   tensor.writable = producer.writable;
   if (producer.api != nullptr) {
-    DLTensor described{};
+    DLTensor described{.device = {kDLCPU, 0}};
     if (producer.api->dltensor_from_py_object_no_sync(object.ptr(), &described) != 0)
       throw nb::python_error();
     copy_description(described, label, tensor);

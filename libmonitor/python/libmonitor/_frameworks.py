@@ -13,6 +13,8 @@ from libmonitor import _native
 from libmonitor._tensors import Array
 
 _HOST = (1, 0)
+# NumPy does not export ml_dtypes, so those travel as integers with their DLPack code beside them.
+_ML_DTYPES = {"bfloat16": 4, "float8_e4m3fn": 10, "float8_e5m2": 12}
 
 
 class Framework:
@@ -26,6 +28,9 @@ class Framework:
     def has_memory(self, kind: type) -> bool:
         """Whether the address that DLPack gives for this type holds its values."""
         return True
+
+    def is_negated(self, tensor: Array) -> bool:
+        return False
 
     def device_of(self, tensor: Array) -> Sequence[int]:
         return tuple(tensor.__dlpack_device__())
@@ -58,6 +63,9 @@ class _Torch(Framework):
         # A subclass that dispatches for itself, such as DTensor, only wraps other tensors.
         return getattr(kind, "__torch_dispatch__", None) is self.module.Tensor.__torch_dispatch__
 
+    def is_negated(self, tensor: Array) -> bool:
+        return bool(tensor.is_neg())
+
     def current_stream(self, gpu: int) -> int:
         return int(self.module.cuda.current_stream(gpu).cuda_stream)
 
@@ -75,9 +83,6 @@ class _Torch(Framework):
 
 
 class _NumPy(Framework):
-    # NumPy does not export ml_dtypes, so those travel as integers with their DLPack code beside them.
-    _CODES = (("bfloat16", 4), ("float8_e4m3fn", 10), ("float8_e5m2", 12))
-
     def device_of(self, tensor: Array) -> Sequence[int]:
         return _HOST
 
@@ -85,13 +90,20 @@ class _NumPy(Framework):
         return not hasattr(kind, "mask")  # a masked array's memory holds other values than it shows
 
     def export(self, tensor: Array, stream: int | None) -> tuple[object, int | None]:
-        if isinstance(tensor, self.module.generic):
-            tensor = self.module.broadcast_to(tensor, ())  # read-only, as the scalar is
-        code = dict(self._CODES).get(tensor.dtype.name) if tensor.dtype.isbuiltin == 2 else None
-        return super().export(tensor if code is None else tensor.view(f"u{tensor.itemsize}"), None)[0], code
+        code = _ML_DTYPES.get(tensor.dtype.type.__name__)
+        if code is None:
+            return Framework.export(self, tensor, None)
+        return Framework.export(self, tensor.view(f"u{tensor.itemsize}"), None)[0], code
 
     def empty(self, gpu: int | None, shape: tuple[int, ...], dtype: str) -> Array:
         return self.module.empty(shape, dtype)
+
+
+class _NumPyScalar(_NumPy):
+    writable = False
+
+    def export(self, tensor: Array, stream: int | None) -> tuple[object, int | None]:
+        return super().export(self.module.asarray(tensor), None)
 
 
 class _CuPy(Framework):
@@ -124,7 +136,7 @@ class _Jax(Framework):
 _KNOWN = (
     ("torch", "Tensor", _Torch),
     ("numpy", "ndarray", _NumPy),
-    ("numpy", "generic", _NumPy),
+    ("numpy", "generic", _NumPyScalar),
     ("cupy", "ndarray", _CuPy),
     ("jax", "Array", _Jax),
 )
@@ -141,10 +153,14 @@ def framework_of(kind: type) -> Framework | None:
 
 def children_of(node: object) -> dict[Any, Any] | None:
     """A container's items by key, or None for anything else."""
-    if isinstance(node, Mapping | Iterator):  # such as named_parameters()
-        return dict(node)
     if isinstance(node, list | tuple):
         return dict(zip(getattr(node, "_fields", range(len(node))), node, strict=True))
+    if isinstance(node, Mapping):
+        return dict(node)
+    if isinstance(
+        node, Iterator
+    ):  # of named_parameters() or parameters(); dict() would split a tensor of two rows
+        return dict(item if isinstance(item, tuple) else (place, item) for place, item in enumerate(node))
     if dataclasses.is_dataclass(node):
         return {field.name: getattr(node, field.name) for field in dataclasses.fields(node)}
     return None

@@ -1,14 +1,14 @@
 """Checks, unscaling and reductions. Each runs where its tensors lie, on their framework's current stream."""
 
 import operator
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import TypeAlias, TypeVar, overload
 
 from libmonitor import _native
 from libmonitor._tensors import Array, Group, Scalar, Tensor
 
 Tensors: TypeAlias = Tensor | Iterable[Tensor | None] | Group
-Axis: TypeAlias = int | Sequence[int] | None
+Axis: TypeAlias = int | tuple[int, ...] | list[int] | None
 _Flag = TypeVar("_Flag", bound=Tensor)
 
 
@@ -56,7 +56,7 @@ def unscale_and_clip_(
 def _axes(axis: Axis) -> list[int] | None:
     if axis is None:
         return None
-    return [operator.index(each) for each in (axis if isinstance(axis, Sequence) else (axis,))]
+    return list(map(operator.index, axis)) if isinstance(axis, tuple | list) else [operator.index(axis)]
 
 
 def argmax(x: Tensor, axis: Axis = None, *, keepdims: bool = False) -> Array:

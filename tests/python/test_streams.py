@@ -58,7 +58,9 @@ def test_a_tensor_lives_until_a_side_stream_has_scanned_it():
             delay(0.3)
             run.step({"g": gradient})
         del gradient
+        assert alive() is not None
         torch.full((1 << 20,), math.nan, device="cuda")
+        torch.cuda.synchronize()
         assert run.wait_verdict().grad_norm == 1024
         assert alive() is None
 

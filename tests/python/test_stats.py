@@ -113,6 +113,11 @@ class TestTorch:
         parameter = torch.nn.Parameter(torch.full((4,), 2.0, device=device))
         assert [each.l2_norm for each in libmonitor.stats([parameter, parameter * 2])] == [4, 8]
 
+    def test_a_pytorch_without_the_exchange_api_is_read_too(self, device):
+        older = type("Older", (torch.Tensor,), {"__dlpack_c_exchange_api__": None})
+        tensor = torch.arange(6.0, device=device, requires_grad=True)[1::2].as_subclass(older)
+        assert libmonitor.stats(tensor).l1_norm == 9
+
     def test_a_list_may_mix_frameworks_and_devices(self, device):
         tensor = torch.full((2,), 3.0, device=device)
         found = libmonitor.stats([np.ones(2), None, tensor, np.float32(5), Foreign(tensor + 1)])
@@ -149,6 +154,7 @@ class Wrapper(torch.Tensor):
         (lambda: np.arange(3), TypeError, "integers or booleans"),
         (lambda: torch.ones(2, dtype=torch.complex64), TypeError, "complex"),
         (lambda: torch.ones(2).to(torch.float8_e4m3fnuz), TypeError, "unsupported format"),
+        (lambda: torch.tensor([1j, 2j]).conj().imag, TypeError, "resolve_neg"),
         (lambda: np.ones(2, ">f4"), TypeError, "byte order"),
         (lambda: np.ma.array([1.0, NAN], mask=[0, 1]), TypeError, "MaskedArray"),
         (lambda: np.ones((1,) * 9), ValueError, "rank is 9"),

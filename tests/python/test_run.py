@@ -131,6 +131,12 @@ def test_a_group_reads_each_grad_afresh_and_drives_a_scaler_on_the_device(device
     assert libmonitor.LossScaler.from_bytes(bytes(state.tolist())).scale == 1
 
 
+def test_an_iterator_of_tensors_is_numbered():
+    with Run("numbered") as run:
+        run.step(torch.ones(2, 3) for _ in range(2))
+    assert tensors_of(run)["shape"].to_dict() == {"0": [2, 3], "1": [2, 3]}
+
+
 def test_a_host_step_keeps_no_tensor():
     gradient = np.ones(3)
     alive = weakref.ref(gradient)
