@@ -28,6 +28,14 @@ alerts:
     severity: critical
     advice: The forward pass gave NaN or infinity. Check this batch and the learning rate.
 
+  # libmonitor.torch records module outputs on request, in order. Of equal figures an alert names the first.
+  - name: non-finite-output
+    tensors: "*:output"
+    metric: non_finite_count
+    above: 0
+    severity: warning
+    advice: That module is the first whose output was NaN or infinite. Check its input and its weights.
+
   # Under a loss scale above 1 an overflow is routine: it is how the scaler finds its limit.
   - name: non-finite-gradients
     metric: non_finite_without_scale
