@@ -14,21 +14,7 @@ from packing import LICENCES, SOURCE, pack, pack_package
 
 PROGRAMS = ("monitord", "monitorctl", "monitor-gui")
 PLATFORM = "manylinux_2_28_x86_64"  # the sysroot of environment.yml
-
-# The installer puts this on PATH under a program's name, and points its first line at the right Python.
-LAUNCHER = """\
-#!python
-import importlib.util
-import os
-import signal
-import sys
-
-package = os.path.dirname(importlib.util.find_spec("libmonitor").origin)
-program = os.path.join(package, "bin", "{name}")
-for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
-    signal.signal(ignored_by_python, signal.SIG_DFL)
-os.execv(program, [program, *sys.argv[1:]])
-"""
+LAUNCHERS = SOURCE / "libmonitor/python/_libmonitor_programs.py"
 
 
 def tag_of(module: Path) -> str:
@@ -40,24 +26,20 @@ def tag_of(module: Path) -> str:
 
 
 def stage(build: Path, root: Path) -> None:
-    package, scripts, info = (
-        root / "libmonitor",
-        root / f"{RELEASE}.data/scripts",
-        root / f"{RELEASE}.dist-info",
-    )
+    package, info = root / "libmonitor", root / f"{RELEASE}.dist-info"
     module = pack_package(build, package, package / "lib")
     shutil.copytree(SOURCE / "configs", package / "configs")
-    scripts.mkdir(parents=True)
+    shutil.copy(LAUNCHERS, root)
     for name in PROGRAMS:
         pack(build / "bin" / name, package / "bin" / name, build, package / "lib")
-        (scripts / name).write_text(LAUNCHER.format(name=name))
-        (scripts / name).chmod(0o755)
 
     info.mkdir()
     (info / "METADATA").write_text(METADATA, "utf-8")
     (info / "WHEEL").write_text(
         f"Wheel-Version: 1.0\nGenerator: libmonitor\nRoot-Is-Purelib: false\nTag: {tag_of(module)}\n"
     )
+    commands = (f"{name} = {LAUNCHERS.stem}:{name.replace('-', '_')}\n" for name in PROGRAMS)
+    (info / "entry_points.txt").write_text("[console_scripts]\n" + "".join(commands))
     for licence in LICENCES:
         shutil.copy(licence, info)
 

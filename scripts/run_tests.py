@@ -37,7 +37,7 @@ def count(ctest_report: Path, pytest_report: Path) -> Counter[str]:
 
 
 def main() -> None:
-    build = Path(sys.argv[1])
+    build = Path(sys.argv[1]).resolve()
     report, pytest_report = build / "test-results.xml", build / "pytest-results.xml"
     report.unlink(missing_ok=True)
     pytest_report.unlink(missing_ok=True)
