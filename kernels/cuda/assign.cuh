@@ -41,6 +41,19 @@ __device__ inline Patch patch_from(Patch patch, int slot) {
   return patch;
 }
 
+// Slots are loaded one after the other, so the lanes of the later ones send for theirs meanwhile.
+__device__ inline void prefetch_later_slots(const Patch& own, const Routing& routing) {
+  constexpr int kLineBytes = 128;
+  const unsigned later = routing.loaded & (routing.loaded - 1U);
+  if (own.flat && (later >> threadIdx.x % kTileLanes & 1U) != 0) {
+    const std::byte* const end = own.data + own.width * size_of(own.dtype);
+    for (const std::byte* line = own.data; line < end; line += kLineBytes) {
+      asm volatile("prefetch.global.L2 [%0];" ::"l"(line));
+    }
+  }
+  __syncwarp();
+}
+
 // A program of one source has few bytes in flight in each warp, so on Hopper's fast memory it needs many
 // warps. Elsewhere so low a limit would spill. With several sources, shared memory soon allows fewer warps
 // anyway.
@@ -69,6 +82,7 @@ __global__ void __maxnreg__((kRegisters<Program, Real>))
   bool non_finite = false;
   for (std::uint64_t tile = first + warp; tile < end; tile += blockDim.x / kTileLanes) {
     const Patch own = job.patch(min(threadIdx.x % kTileLanes, routing.slots - 1U), tile);
+    if (Program::kTensors > 1) prefetch_later_slots(own, routing);
 #pragma unroll 1
     for (unsigned left = routing.loaded; left != 0; left &= left - 1) {
       const int slot = __ffs(static_cast<int>(left)) - 1;
