@@ -203,7 +203,9 @@ void measure(const GradientSet& set, const Works& works) {
   {
     const Copies gradients(set, count);
     const auto lists = [&](int turn) -> const List& { return gradients[turn]; };
-    report("check", read_ceiling_ms([&](int turn) { return gradients.bytes(turn); }), works.find(lists));
+    // The ceiling goes first: its fastest try outlasts whatever the last set's end leaves the card doing.
+    const double read_ms = read_ceiling_ms([&](int turn) { return gradients.bytes(turn); });
+    report("check", read_ms, works.find(lists));
     report("unscale", cached_copy_ceiling_ms(2 * bytes), works.negate(lists));
     if (set.dtype != DType::float32) {
       const double ceiling_ms = cached_copy_ceiling_ms(3 * bytes);

@@ -45,8 +45,8 @@ __device__ void count_copies(typename Element<kType>::Bits bits, int copies) {
   }
 }
 
-// Counts one word's elements, which are finite. Increments by exactly 1 matter: the hardware combines those
-// of a warp that hit the same bin, so constant data is no slower than random data.
+// Counts one word's elements: finite ones, or any FP8. Increments by exactly 1 matter: the hardware combines
+// those of a warp that hit the same bin, so constant data is no slower than random data.
 template <DType kType>
 __device__ void count_word(const Elements<kType>& elements, int place) {
   using E = Elements<kType>;

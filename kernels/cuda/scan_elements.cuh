@@ -111,11 +111,11 @@ struct Elements {
   }
 
   [[nodiscard]] __device__ Range<Real> range() const {
+    if constexpr (kSize == 1) return range_of_bytes<true>();
 #if __CUDA_ARCH__ >= 800
-    if constexpr (kSize == 1) return range_of_bytes();
     if constexpr (kSize == 2) {
       using Pair = std::conditional_t<kType == DType::float16, __half2, __nv_bfloat162>;
-      return range_of_pairs<kWords>([&](int word) { return as_pair<Pair>(words[word]); });
+      return range_of_pairs<kWords, true>([&](int word) { return as_pair<Pair>(words[word]); });
     }
 #endif
     Range<Real> found{(*this)[0], (*this)[0]};
@@ -137,30 +137,43 @@ struct Elements {
     return found;
   }
 
+  // Of the finite FP8 elements.
+  [[nodiscard]] __device__ Range<Real> finite_range() const {
+    const Range<Real> found = range_of_bytes<false>();
+    return found.is_finite() ? found : Range<Real>{};
+  }
+
  private:
   __device__ static constexpr int shift_of(int element) { return element % kPerWord * 8 * kSize; }
   __device__ static Word repeated(Bits bits) { return bits * (~Word{0} / static_cast<Bits>(~Bits{0})); }
 
-  template <int kPairs, typename PairAt>
+  template <int kPairs, bool kShowsNan, typename PairAt>
   __device__ static Range<Real> range_of_pairs(PairAt pair_at) {
     auto low = pair_at(0);
     auto high = low;
 #pragma unroll
     for (int pair = 1; pair < kPairs; ++pair) {
       low = __hmin2(low, pair_at(pair));
-      high = __hmax2_nan(high, pair_at(pair));
+      high = kShowsNan ? __hmax2_nan(high, pair_at(pair)) : __hmax2(high, pair_at(pair));
     }
-    return {fminf(__low2float(low), __high2float(low)), max_or_nan(__low2float(high), __high2float(high))};
+    const float a = __low2float(high);
+    const float b = __high2float(high);
+    return {fminf(__low2float(low), __high2float(low)), kShowsNan ? max_or_nan(a, b) : fmaxf(a, b)};
   }
 
-  // As the top byte of a bfloat16, any FP8 is finite and keeps its rank, with the NaNs at both ends.
+  // Above a byte of ones, an FP8 makes a 16-bit number of the same rank, and a NaN if it is not finite.
+  template <bool kShowsNan>
   [[nodiscard]] __device__ Range<Real> range_of_bytes() const {
-    const Range<Real> keys = range_of_pairs<2 * kWords>([&](int pair) {
+    constexpr bool kAsHalf = One::kFormat.has_infinity;
+    const Range<Real> keys = range_of_pairs<2 * kWords, kShowsNan>([&](int pair) {
       const Word word = words[pair / 2];
-      return as_pair<__nv_bfloat162>(pair % 2 == 0 ? __byte_perm(word, 0, 0x2404) : word & 0xFF00FF00U);
+      return as_pair<std::conditional_t<kAsHalf, __half2, __nv_bfloat162>>(
+          pair % 2 == 0 ? __byte_perm(word, ~0U, 0x2404) : word | 0x00FF00FFU);
     });
-    const Real min = One::decode(__float_as_uint(keys.min) >> 24);
-    return {min, max_or_nan(min, One::decode(__float_as_uint(keys.max) >> 24))};
+    const auto value_of = [](float key) {
+      return One::decode(kAsHalf ? __half_as_ushort(__float2half(key)) >> 8 : __float_as_uint(key) >> 24);
+    };
+    return {value_of(keys.min), value_of(keys.max)};
   }
 };
 

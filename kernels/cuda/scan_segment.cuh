@@ -50,23 +50,45 @@ __device__ auto keep_only(typename Elements<kType>::Mask good, Elements<kType>& 
   return range;
 }
 
-// For a chunk that is ragged or not finite. Returns the lane's finite elements, and makes `range` theirs.
+// choose() gives the lane's non-finite elements, of which the warp has some.
+template <DType kType, typename Choose>
+__device__ void find_first_non_finite(std::uint32_t chunk, Choose choose) {
+  std::uint64_t& first = warp_summary().first_non_finite;
+  if (!__all_sync(~0U, may_precede(chunk, first))) return;
+  const auto bad = choose();
+  const std::uint64_t index = __all_sync(~0U, block_task().in_order) ? lowest_ordinal<kType>(chunk, bad)
+                                                                     : lowest_walked_index<kType>(chunk, bad);
+  store_index(first, std::min(first, index));
+}
+
+// For a chunk that is ragged or not finite. Makes `range` that of the lane's finite elements, and returns
+// those that are left to add.
 template <DType kType, typename Real>
 __device__ auto drop_others(std::uint32_t chunk, Elements<kType>& elements,
                             typename Elements<kType>::Mask present, Range<Real>& range) {
+  using E = Elements<kType>;
+  using One = E::One;
+  const bool finite = __all_sync(~0U, range.is_finite());
   auto good = present;
-  if (!__all_sync(~0U, range.is_finite())) {
-    const auto bad = count_non_finite(elements);
-    good &= ~bad;
-    __syncwarp();
-    if (std::uint64_t& first = warp_summary().first_non_finite; __all_sync(~0U, may_precede(chunk, first))) {
-      const std::uint64_t index = __all_sync(~0U, block_task().in_order)
-                                      ? lowest_ordinal<kType>(chunk, bad)
-                                      : lowest_walked_index<kType>(chunk, bad);
-      store_index(first, std::min(first, index));
+  if constexpr (E::kSize == 1) {  // whose NaNs are counted like any byte, so the missing ones become NaNs too
+    if (!finite) {
+      find_first_non_finite<kType>(
+          chunk, [&] { return elements.matching(One::kFirstNonFinite, One::kFirstNonFinite); });
     }
+    if (present != E::kAll && present != 0) {
+      elements.fill(~present, One::kMagnitude);
+      count_copies<kType>(One::kMagnitude, count_of(present) - E::kCount);
+    }
+    range = present == 0 ? Range<Real>{} : elements.finite_range();
+  } else {
+    if (!finite) {
+      const auto bad = count_non_finite(elements);
+      good &= ~bad;
+      __syncwarp();
+      find_first_non_finite<kType>(chunk, [&] { return bad; });
+    }
+    if (good != E::kAll) range = good == 0 ? Range<Real>{} : keep_only(good, elements);
   }
-  if (good != Elements<kType>::kAll) range = good == 0 ? Range<Real>{} : keep_only(good, elements);
   __syncwarp();
   return good;
 }
@@ -145,12 +167,12 @@ class WarpScan {
     __syncwarp();
   }
 
-  // Returns how many of the lane's elements are finite.
+  // Returns how many of the lane's elements are left to add.
   __device__ int look_closer(std::uint32_t chunk, E& elements, Mask good, Range<Real>& range) {
     if (__any_sync(~0U, good != E::kAll || !range.is_finite())) {
       with_sums_parked<kType>(sums_, [&] { good = drop_others(chunk, elements, good, range); });
     }
-    if (__any_sync(~0U, good != 0 && matters(range, best_))) {
+    if (__any_sync(~0U, range.min <= range.max && matters(range, best_))) {
       track(chunk, elements, good, range, best_, [&](Mask chosen) {
         if (uniform(block_task().in_order) != 0) return lowest_ordinal<kType>(chunk, chosen);
         std::uint64_t index = 0;

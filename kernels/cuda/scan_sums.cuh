@@ -91,7 +91,7 @@ __device__ bool needs_frame(Range<Real> range, Range<Real> best, const Sums& sum
 template <DType kType>
 inline constexpr bool kHasPlainSums = size_of(kType) == 2 || size_of(kType) == 4;
 
-// The elements are finite, and `best` includes them. Those beyond `count` lie at the range's origin.
+// Wider than FP8, the elements are finite, `best` includes them, and those beyond `count` lie at the origin.
 template <DType kType, typename Real>
 __device__ void add(Elements<kType>& elements, int count, Range<Real> range, Range<Real> best, bool framed,
                     Sums& sums) {
