@@ -20,6 +20,13 @@ void refuse(const Subject& subject, std::string_view cause) {
   throw std::invalid_argument(std::format("{}: {}", name, cause));
 }
 
+std::string shape_text(const Layout& layout) {
+  std::string text = "[";
+  for (int axis = 0; axis < layout.rank; ++axis)
+    text += (axis > 0 ? ", " : "") + std::to_string(layout.shape[axis]);
+  return text + "]";
+}
+
 void check_view(const TensorView& view, Device device, const Subject& subject) {
   if (const auto fault = fault_of(view)) refuse(subject, *fault);
   if (view.data == nullptr && view.layout.count() > 0) refuse(subject, "it has elements but no address");

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include "kernels/core/context.hpp"
@@ -18,6 +19,9 @@ struct Subject {
 };
 
 [[noreturn]] void refuse(const Subject& subject, std::string_view cause);
+
+// As in "[768, 3072]".
+std::string shape_text(const Layout& layout);
 
 // The view must describe a tensor, and one that lies on `device`.
 void check_view(const TensorView& view, Device device, const Subject& subject);

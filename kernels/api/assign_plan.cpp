@@ -14,13 +14,6 @@ std::span<const std::int64_t> shape_of(const TensorView& view) {
   return std::span(view.layout.shape).first(view.layout.rank);
 }
 
-std::string shape_text(const TensorView& view) {
-  std::string text;
-  for (const std::int64_t length : shape_of(view))
-    text += (text.empty() ? "" : ", ") + std::to_string(length);
-  return "[" + text + "]";
-}
-
 // A tensor, list, scalar or flag of the request. One that the formulas name again is here once.
 struct Argument {
   Operand operand;
@@ -93,8 +86,8 @@ class Planner {
     }
     if (!slots_.empty() && !std::ranges::equal(shape_of(view), shape_of(slots_[0]))) {
       refuse({name_of(argument, member)},
-             std::format("its shape is {}, and that of {} is {}", shape_text(view),
-                         name_of(tensors_[0], member), shape_text(slots_[0])));
+             std::format("its shape is {}, and that of {} is {}", shape_text(view.layout),
+                         name_of(tensors_[0], member), shape_text(slots_[0].layout)));
     }
     if (argument.written && view.layout.count() > 0 && may_overlap_itself(view.layout)) {
       refuse({name_of(argument, member)}, "it is written, and its strides let its own elements overlap");

@@ -32,13 +32,6 @@ AxisSet set_of(const Axes& axes, const Layout& layout) {
   return set;
 }
 
-std::string shape_text(const Layout& layout) {
-  std::string text = "[";
-  for (int axis = 0; axis < layout.rank; ++axis)
-    text += (axis > 0 ? ", " : "") + std::to_string(layout.shape[axis]);
-  return text + "]";
-}
-
 std::array<std::int64_t, kMaxRank> shape_without_ones(const Layout& layout) {
   std::array<std::int64_t, kMaxRank> shape{};
   std::ranges::fill(

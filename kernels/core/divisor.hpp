@@ -1,4 +1,4 @@
-// Division by a length that is known ahead, as a multiplication. A GPU has no instruction that divides.
+// Integer division.
 #pragma once
 
 #include <cstdint>
@@ -7,11 +7,22 @@
 
 namespace monitor::kernels {
 
+template <typename Integer>
+constexpr Integer divide_up(Integer number, Integer divisor) {
+  return (number + divisor - 1) / divisor;
+}
+
+template <typename Integer>
+constexpr Integer round_up(Integer number, Integer multiple) {
+  return divide_up(number, multiple) * multiple;
+}
+
 struct Division {
   std::uint64_t quotient;
   std::uint64_t remainder;
 };
 
+// Divides by a length that is known ahead, as a multiplication. A GPU has no instruction that divides.
 struct Divisor {
   std::uint64_t value;
   std::uint64_t reciprocal;

@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "kernels/core/divisor.hpp"
 #include "kernels/core/walk.hpp"
 
 namespace monitor::kernels {
@@ -44,15 +45,5 @@ struct Reduction {
   // `view` must have elements.
   static Reduction of(const TensorView& view, AxisSet axes, Indices indices);
 };
-
-template <typename Integer>
-constexpr Integer divide_up(Integer number, Integer divisor) {
-  return (number + divisor - 1) / divisor;
-}
-
-template <typename Integer>
-constexpr Integer round_up(Integer number, Integer multiple) {
-  return divide_up(number, multiple) * multiple;
-}
 
 }  // namespace monitor::kernels

@@ -20,8 +20,6 @@ constexpr std::uint64_t kLastChunks = 104;
 constexpr std::uint64_t kShortestChunks = 16;
 constexpr std::uint64_t kMostChunks = std::uint64_t{1} << 31;  // of a tensor
 
-std::uint64_t ceil_div(std::uint64_t a, std::uint64_t b) { return (a + b - 1) / b; }
-
 // Adds the tensor's walk to `walks` if the kernel will need it.
 Task task_for(const ScanInput& input, std::vector<IndexedWalk>& walks) {
   const TensorView& view = input.view;
@@ -44,7 +42,7 @@ Task task_for(const ScanInput& input, std::vector<IndexedWalk>& walks) {
 }
 
 std::uint64_t chunks_of(const Task& task) {
-  return ceil_div((task.lead + task.count) * size_of(task.dtype), kChunkBytes);
+  return divide_up<std::uint64_t>((task.lead + task.count) * size_of(task.dtype), kChunkBytes);
 }
 
 struct Cut {
@@ -71,9 +69,9 @@ Cut cut(std::vector<Task> tasks) {
     std::uint64_t chunk = 0;
     do {
       const std::uint64_t pieces =
-          ceil_div(end - chunk, std::clamp(remaining / seats, shortest, kLongestChunks));
+          divide_up(end - chunk, std::clamp(remaining / seats, shortest, kLongestChunks));
       const std::uint64_t length =
-          pieces > 1 ? ceil_div(end - chunk, pieces * kBlockWarps) * kBlockWarps : end - chunk;
+          pieces > 1 ? divide_up(end - chunk, pieces * kBlockWarps) * kBlockWarps : end - chunk;
       segments.push_back({{}, static_cast<std::uint32_t>(chunk), static_cast<std::uint32_t>(chunk + length)});
       chunk += length;
       remaining -= length;
@@ -103,7 +101,7 @@ ScanPlan::ScanPlan(std::span<const ScanInput> inputs) : task_count_(inputs.size(
 
   const auto reserve = [&](std::size_t bytes) {
     constexpr std::size_t kAlignment = 256;
-    return std::exchange(scratch_bytes_, ceil_div(scratch_bytes_ + bytes, kAlignment) * kAlignment);
+    return std::exchange(scratch_bytes_, round_up(scratch_bytes_ + bytes, kAlignment));
   };
   reserve(segments.size() * sizeof(Segment));
   walks_ = reserve(walks.size() * sizeof(IndexedWalk));
