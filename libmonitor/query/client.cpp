@@ -107,6 +107,12 @@ std::vector<Alert> Client::alerts(const std::string& run, std::uint64_t skip) co
   return ask<std::vector<Alert>>("/v1/alerts", {{"run", run}, {"skip", to_string(skip)}});
 }
 
+Explanation Client::explain(const std::string& run, std::optional<std::int64_t> step) const {
+  Parameters parameters{{"run", run}};
+  if (step) parameters.emplace("step", to_string(*step));
+  return ask<Explanation>("/v1/explain", parameters);
+}
+
 std::vector<Rule> Client::check_config(const std::filesystem::path& file) const {
   return ask<std::vector<Rule>>("/v1/config", {{"file", std::filesystem::absolute(file).string()}});
 }

@@ -6,6 +6,7 @@
 #include <stdexcept>
 
 #include "libmonitor/os/paths.hpp"
+#include "libmonitor/query/explanation.hpp"
 #include "libmonitor/query/rows.hpp"
 
 namespace monitor::query {
@@ -44,6 +45,9 @@ class Client {
   // These lists only grow at their end, so a reader can `skip` the rows that it has.
   [[nodiscard]] std::vector<ScaleDecision> scale(const std::string& run, std::uint64_t skip = 0) const;
   [[nodiscard]] std::vector<Alert> alerts(const std::string& run, std::uint64_t skip = 0) const;
+
+  // The story of a step, or by default of the run.
+  [[nodiscard]] Explanation explain(const std::string& run, std::optional<std::int64_t> step = {}) const;
 
   // The rules that a run with this config would have. The daemon reads the file.
   [[nodiscard]] std::vector<Rule> check_config(const std::filesystem::path& file) const;

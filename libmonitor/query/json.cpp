@@ -5,6 +5,8 @@
 #include <nlohmann/json.hpp>
 #include <stdexcept>
 
+#include "libmonitor/query/explanation.hpp"
+
 namespace monitor::query {
 namespace {
 
@@ -124,6 +126,8 @@ template struct Json<StepRow>;
 template struct Json<TensorRow>;
 template struct Json<ScaleDecision>;
 template struct Json<Alert>;
+template struct Json<Explanation>;
+template struct Json<RangeRow>;
 template struct Json<Rule>;
 template struct Json<std::vector<RunRow>>;
 template struct Json<std::vector<StepRow>>;

@@ -1,0 +1,95 @@
+// The story of a run or of one step. docs/explain.md says how it is found. Figures are unscaled.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "libmonitor/model/names.hpp"
+
+namespace monitor::query {
+
+// `unknown` is for want of data, and `overflow` one that a lower loss scale cured. `spike` passed, and
+// `divergence` did not.
+enum class Finding : std::uint8_t {
+  healthy,
+  unknown,
+  overflow,
+  non_finite,
+  spike,
+  divergence,
+  dead,
+  missing
+};
+
+constexpr auto names_of(Finding) {
+  return std::array{"healthy", "unknown", "overflow", "non_finite", "spike", "divergence", "dead", "missing"};
+}
+
+enum class Change : std::uint8_t { non_finite, rose, fell, missing };
+
+constexpr auto names_of(Change) { return std::array{"non_finite", "rose", "fell", "missing"}; }
+
+// A tensor that left its baseline.
+struct Departure {
+  std::string tensor;
+  std::int64_t step = 0;
+  Change change = Change::rose;
+  std::optional<double> l2_norm;   // at that step
+  std::optional<double> baseline;  // its usual norm before
+};
+
+struct DamagedSlice {
+  std::int64_t index = 0;  // along the axis, in the whole tensor where this is a shard
+  double share = 0;        // of the non-finite elements, or else of the squared norm
+};
+
+struct DamagedAxis {
+  std::int64_t axis = 0;  // 0 for rows, 1 for columns or channels
+  std::int64_t length = 0;
+  std::int64_t width = 1;     // of a slice; above 1 only on a very long axis
+  std::int64_t affected = 0;  // slices that have any share
+  std::vector<DamagedSlice> worst;
+};
+
+// Where in a tensor its non-finite elements lie, or else its unusual norm.
+struct DamageRow {
+  std::string tensor;
+  std::int64_t step = 0;
+  std::uint64_t non_finite_count = 0;
+  std::vector<DamagedAxis> axes;
+};
+
+// The gradients as they would be in a narrow format at a loss scale. Shares are of the finite non-zero ones.
+struct RangeRow {
+  std::int64_t step = 0;
+  std::string format;
+  double scale = 1;
+  std::optional<double> headroom;  // in doublings
+  std::optional<double> underflow;
+  std::optional<double> subnormal;
+  std::optional<double> overflow;
+};
+
+struct Section {
+  std::string title;
+  std::vector<std::string> lines;  // each a paragraph or an item; they quote the user's names as they are
+};
+
+// `headline` and `sections` are the whole story for people. The other fields have its facts for programs.
+struct Explanation {
+  std::string run;  // the id
+  Finding finding = Finding::unknown;
+  std::string headline;
+  std::optional<std::int64_t> step;        // the one asked for, or else where the trouble began
+  std::optional<std::int64_t> first_step;  // of the trouble
+  std::optional<std::int64_t> last_healthy_step;
+  std::vector<Departure> departures;  // earliest first, and within a step the furthest first
+  std::vector<DamageRow> damage;
+  std::vector<RangeRow> range;
+  std::vector<Section> sections;
+};
+
+}  // namespace monitor::query
