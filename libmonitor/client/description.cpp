@@ -57,12 +57,30 @@ bool is_absent(const monitor_tensor& tensor) {
   return tensor.data == nullptr && std::ranges::count(axes(tensor, tensor.shape), 0) == 0;
 }
 
+// So short that a call of memcmp would be most of the work.
+bool same_axes(Axes known, Axes given) {
+  return std::ranges::equal(known, given, [](auto a, auto b) { return a == b; });
+}
+
 bool matches(const monitor_tensor& tensor, const model::TensorInfo& info) {
-  return info.name == tensor.name && static_cast<int>(info.dtype) == tensor.dtype &&
+  return std::strcmp(info.name.c_str(), tensor.name) == 0 && static_cast<int>(info.dtype) == tensor.dtype &&
          static_cast<int>(info.kind) == tensor.kind && info.absent == is_absent(tensor) &&
-         std::ranges::equal(info.shape, axes(tensor, tensor.shape)) &&
-         std::ranges::equal(info.global_shape, axes(tensor, tensor.global_shape)) &&
-         std::ranges::equal(info.shard_offset, axes(tensor, tensor.shard_offset));
+         same_axes(info.shape, axes(tensor, tensor.shape)) &&
+         same_axes(info.global_shape, axes(tensor, tensor.global_shape)) &&
+         same_axes(info.shard_offset, axes(tensor, tensor.shard_offset));
+}
+
+// Whether a tensor that has not been checked differs from a valid one by no more than a valid address.
+bool is_like(const monitor_tensor& tensor, const model::TensorInfo& info, const kernels::TensorView& view,
+             monitor_device device) {
+  if (tensor.name == nullptr || tensor.rank != std::ssize(info.shape) || !matches(tensor, info) ||
+      (tensor.data == nullptr) != (view.data == nullptr) || !same_device(tensor.device, device) ||
+      (reinterpret_cast<std::uintptr_t>(tensor.data) & (size_of(view.dtype) - 1)) != 0) {
+    return false;
+  }
+  if (tensor.data == nullptr) return true;
+  if (tensor.strides == nullptr) return view.layout == kernels::Layout::row_major(info.shape);
+  return same_axes(Axes(view.layout.strides).first(tensor.rank), axes(tensor, tensor.strides));
 }
 
 model::TensorInfo info_of(const monitor_tensor& tensor) {
@@ -133,20 +151,37 @@ std::string_view checked_name(const char* name, const char* of_what) {
   return text;
 }
 
+// Most steps differ from the last in their values, and perhaps their addresses. The rest is known to be
+// valid.
+bool Description::follow_addresses(std::span<const monitor_tensor> tensors) {
+  if (tensors.size() != inputs_.size() || !device_) return false;
+  bool moved = false;
+  for (std::size_t place = 0; place < tensors.size(); ++place) {
+    const monitor_tensor& tensor = tensors[place];
+    if (!is_like(tensor, schema_.tensors[place], inputs_[place].view, *device_)) return false;
+    moved |= tensor.data != inputs_[place].view.data;
+  }
+  if (!moved) return true;
+  for (std::size_t place = 0; place < tensors.size(); ++place) inputs_[place].view.data = tensors[place].data;
+  ++inputs_version_;
+  return true;
+}
+
 void Description::update(const monitor_step_info& step) {
   check_list(step.tensors, step.tensor_count, protocol::kMaxTensors, "tensors");
   check_list(step.scalars, step.scalar_count, protocol::kMaxScalars, "scalars");
   check_values(step);
   const std::span tensors(step.tensors, step.tensor_count);
+  const bool same_scalars = std::ranges::equal(std::span(step.scalars, step.scalar_count),
+                                               schema_.scalar_names, {}, &monitor_scalar::name);
+  if (same_scalars && follow_addresses(tensors)) return;
+
   next_inputs_.resize(tensors.size());
   std::ranges::transform(tensors, next_inputs_.begin(), input_of);
   const auto device = device_of(tensors);
 
-  if (schema_version_ == 0 || !std::ranges::equal(tensors, schema_.tensors, matches) ||
-      !std::ranges::equal(std::span(step.scalars, step.scalar_count), schema_.scalar_names, {},
-                          &monitor_scalar::name)) {
+  if (schema_version_ == 0 || !same_scalars || !std::ranges::equal(tensors, schema_.tensors, matches))
     replace_schema(step);
-  }
   device_ = device;
   if (inputs_version_ == 0 || next_inputs_ != inputs_) {
     inputs_.swap(next_inputs_);

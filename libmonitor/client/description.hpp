@@ -29,6 +29,7 @@ class Description {
   [[nodiscard]] std::uint64_t inputs_version() const { return inputs_version_; }
 
  private:
+  bool follow_addresses(std::span<const monitor_tensor> tensors);
   void replace_schema(const monitor_step_info& step);
 
   std::optional<monitor_device> device_;

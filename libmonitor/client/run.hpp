@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "libmonitor/client/backend.hpp"
+#include "libmonitor/os/process_id.hpp"
 
 namespace monitor::client {
 
@@ -12,7 +13,7 @@ class Run {
   explicit Run(const monitor_run_options& options);
 
   [[nodiscard]] const std::string& id() const { return id_; }
-  [[nodiscard]] bool belongs_to_this_process() const { return pid_ == ::getpid(); }
+  [[nodiscard]] bool belongs_to_this_process() const { return pid_ == os::process_id(); }
 
   void step(const monitor_step_info& step);
   void update_scaler();
@@ -28,7 +29,7 @@ class Run {
   model::Placement place(void* stream);
   StepArguments arguments_for(const monitor_step_info& step);
 
-  const pid_t pid_ = ::getpid();
+  const pid_t pid_ = os::process_id();
   const std::string id_;
   const monitor_run_options options_;  // its strings are gone once the run is open
   const MemoryPointer memory_ = std::make_shared<const protocol::SharedMemory>();

@@ -6,6 +6,7 @@ namespace monitor::client {
 namespace {
 
 constexpr auto kTick = std::chrono::milliseconds(10);
+constexpr int kTicksUntilSleep = 200;
 
 }  // namespace
 
@@ -28,11 +29,14 @@ void Watchdog::watch(std::uint64_t ticket, os::Clock::duration allowance) {
 void Watchdog::keep_watch() {
   std::uint64_t seen_ticket = 0;
   std::uint64_t seen_ready = 0;
+  int idle_ticks = kTicksUntilSleep;
   os::Clock::duration waited{};
   while (!stopping_) {
     // It keeps ticking for as long as steps keep coming, so that a step need not wake it.
     const std::uint64_t ticket = last_ticket_;
-    asleep_ = std::exchange(seen_ticket, ticket) == ticket && !hand_off_.is_open(ticket);
+    const bool is_idle = std::exchange(seen_ticket, ticket) == ticket && !hand_off_.is_open(ticket);
+    idle_ticks = is_idle ? idle_ticks + 1 : 0;
+    asleep_ = idle_ticks >= kTicksUntilSleep;
     const bool sleeps = asleep_ && last_ticket_ == ticket;
     protocol::wait_readable({bell_.get()}, sleeps ? std::chrono::nanoseconds(std::chrono::hours(1)) : kTick);
     bell_.clear();

@@ -7,7 +7,7 @@ set(package ${PROJECT_BINARY_DIR}/python/libmonitor)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS binding libmonitor)
 
 file(GLOB sources binding/*.cpp)
-nanobind_add_module(monitor_python STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN libmonitor ${sources})
+nanobind_add_module(monitor_python STABLE_ABI NOMINSIZE LTO NB_SUPPRESS_WARNINGS NB_DOMAIN libmonitor ${sources})
 target_link_libraries(monitor_python PRIVATE monitor_options monitor::monitor dlpack::dlpack)
 # Like libmonitor.so, it has a C++ runtime of its own that no other module can see.
 target_link_options(monitor_python PRIVATE -static-libstdc++ -static-libgcc LINKER:--exclude-libs,ALL)

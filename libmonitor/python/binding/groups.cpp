@@ -23,7 +23,7 @@ monitor_kind kind_of(nb::handle name) {
 
 // The text lives in the str, which encodes it only once.
 const char* text_of(nb::handle name) {
-  if (!nb::isinstance<nb::str>(name)) {
+  if (!PyUnicode_CheckExact(name.ptr()) && !nb::isinstance<nb::str>(name)) {
     throw nb::type_error((std::string("a name must be a str, not ") + nb::repr(name).c_str()).c_str());
   }
   Py_ssize_t size = 0;
@@ -56,6 +56,12 @@ const char* Members::keep_name(nb::handle name) {
   return text_of(kept_names_.emplace_back(nb::borrow(name)));
 }
 
+Member& Members::add(nb::handle object, const Label& label, monitor_kind kind, nb::handle convert) {
+  Member& member = list_.emplace_back(label, kind);
+  reader_.read(object, label, convert, member.tensor);
+  return member;
+}
+
 void Members::add_group(nb::handle group) {
   static const nb::handle grad = PyUnicode_InternFromString("grad");
   const nb::tuple names(nb::getattr(group, "names"));
@@ -63,30 +69,28 @@ void Members::add_group(nb::handle group) {
   const monitor_kind kind = kind_of(group.attr("kind"));
   const bool read_grad = nb::cast<bool>(group.attr("read_grad"));
   const nb::object convert = group.attr("convert");
-  const std::size_t count = tensors.size();
-  if (names.size() != count) throw nb::value_error("a group needs as many names as tensors");
+  const auto count = static_cast<Py_ssize_t>(tensors.size());
+  if (std::ssize(names) != count) throw nb::value_error("a group needs as many names as tensors");
   kept_names_.push_back(names);
   list_.reserve(list_.size() + count);
-  for (std::size_t place = 0; place < count; ++place) {
-    const Label label{"tensor", text_of(names[place])};
-    const nb::object given = tensors[place];
-    Tensor tensor = reader_.read(read_grad ? nb::getattr(given, grad) : given, label, convert);
+  for (Py_ssize_t place = 0; place < count; ++place) {
+    const Label label{"tensor", text_of(PyTuple_GetItem(names.ptr(), place))};
+    const nb::handle given = PyTuple_GetItem(tensors.ptr(), place);
+    const nb::object gradient = read_grad ? nb::getattr(given, grad) : nb::object();
+    Tensor& tensor = add(read_grad ? gradient : given, label, kind, convert).tensor;
     if (read_grad && !tensor.owner.is_valid()) tensor = missing_gradient(reader_, given, label);
     tensor.split_complex(label);
-    list_.push_back({std::move(tensor), label, kind});
   }
 }
 
 void Members::add_any(nb::handle tensors) {
   if (is_tensor(tensors)) {
-    list_.push_back({reader_.read(tensors, {"the tensor"}), {"the tensor"}});
+    add(tensors, {"the tensor"}, MONITOR_GRADIENT);
   } else if (nb::hasattr(tensors, "read_grad")) {
     add_group(tensors);
   } else if (nb::isinstance<nb::iterable>(tensors)) {
-    for (const nb::handle tensor : tensors) {
-      const Label label{.role = "tensor", .index = list_.size()};
-      list_.push_back({reader_.read(tensor, label), label});
-    }
+    for (const nb::handle tensor : tensors)
+      add(tensor, {.role = "tensor", .index = list_.size()}, MONITOR_GRADIENT);
   } else {
     throw nb::type_error(
         ("expected a DLPack tensor or a list of them, not " + name_of_type(tensors)).c_str());
@@ -102,7 +106,7 @@ void Members::add_tree(nb::handle tree, const std::string& prefix, monitor_kind 
 
 void Members::add_branch(nb::handle key, nb::handle child, monitor_kind kind, int depth) {
   const bool is_leaf = child.is_none() || is_tensor(child);
-  const nb::str name(key);
+  const nb::object name = PyUnicode_CheckExact(key.ptr()) ? nb::borrow(key) : nb::str(key);
   if (is_leaf && path_.empty()) return add_leaf(child, keep_name(name), kind);
   const std::size_t length = path_.size();
   path_.append(depth > 0 ? "." : "").append(text_of(name));
@@ -119,7 +123,10 @@ void Members::add_node(nb::handle node, monitor_kind kind, int depth) {
     throw nb::value_error("the containers of tensors are nested too deeply, or hold themselves");
   const nb::object children = PyDict_Check(node.ptr()) ? nb::borrow(node) : helper("children_of")(node);
   if (!children.is_none()) {
-    if (depth == 0) list_.reserve(list_.size() + nb::len(children));
+    if (depth == 0) {
+      list_.reserve(list_.size() + nb::len(children));
+      kept_names_.reserve(list_.capacity());
+    }
     for (const auto& [key, child] : nb::borrow<nb::dict>(children))
       add_branch(nb::borrow(key), nb::borrow(child), kind, depth);
   } else if (kind == MONITOR_GRADIENT || depth == 0) {
@@ -131,11 +138,10 @@ void Members::add_node(nb::handle node, monitor_kind kind, int depth) {
 
 void Members::add_leaf(nb::handle leaf, const char* name, monitor_kind kind) {
   const Label label{"tensor", name};
-  Tensor tensor = reader_.read(leaf, label);
-  // State has counters, token ids and masks among its values.
-  if (kind != MONITOR_GRADIENT && tensor.is_integral()) return;
+  Tensor& tensor = add(leaf, label, kind).tensor;
   tensor.split_complex(label);
-  list_.push_back({std::move(tensor), label, kind});
+  // State has counters, token ids and masks among its values.
+  if (kind != MONITOR_GRADIENT && tensor.is_integral()) list_.pop_back();
 }
 
 }  // namespace monitor::python

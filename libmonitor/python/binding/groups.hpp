@@ -9,9 +9,11 @@
 namespace monitor::python {
 
 struct Member {
+  Member(const Label& named, monitor_kind of_kind) : label(named), kind(of_kind) {}
+
   Tensor tensor;
   Label label;
-  monitor_kind kind = MONITOR_GRADIENT;
+  monitor_kind kind;
 };
 
 class Members {
@@ -31,6 +33,7 @@ class Members {
   const char* keep_name(nb::handle name);
 
  private:
+  Member& add(nb::handle object, const Label& label, monitor_kind kind, nb::handle convert = {});
   void add_branch(nb::handle key, nb::handle child, monitor_kind kind, int depth);
   void add_node(nb::handle node, monitor_kind kind, int depth);
   void add_leaf(nb::handle leaf, const char* name, monitor_kind kind);

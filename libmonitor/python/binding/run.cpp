@@ -1,10 +1,10 @@
 // An open run. libmonitor.Run adds the defaults, copies and closing at exit.
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
-#include <unistd.h>
 
 #include <mutex>
 
+#include "libmonitor/os/process_id.hpp"
 #include "libmonitor/python/binding/holds.hpp"
 #include "libmonitor/python/binding/module.hpp"
 #include "libmonitor/python/binding/step.hpp"
@@ -43,7 +43,7 @@ class Run {
   Run& operator=(const Run&) = delete;
 
   [[nodiscard]] const std::string& id() const { return id_; }
-  [[nodiscard]] bool is_inherited() const { return pid_ != ::getpid(); }
+  [[nodiscard]] bool is_inherited() const { return pid_ != os::process_id(); }
   [[nodiscard]] bool is_active() const { return !closed_ && !is_inherited(); }
 
   void step(nb::handle gradients, nb::handle weights, nb::handle activations, nb::handle optimizer_state,
@@ -126,7 +126,7 @@ class Run {
     holds_->add(work.device().index, work.stream(), std::move(owners), bytes);
   }
 
-  const pid_t pid_ = ::getpid();
+  const pid_t pid_ = os::process_id();
   const bool watch_only_;
   std::string id_;
   std::mutex mutex_;

@@ -164,9 +164,8 @@ void* Tensor::storage(std::size_t size, const Label& label) const {
   return data;
 }
 
-Tensor Reader::read(nb::handle object, const Label& label, nb::handle convert) {
-  Tensor tensor;
-  if (object.is_none()) return tensor;
+void Reader::read(nb::handle object, const Label& label, nb::handle convert, Tensor& tensor) {
+  if (object.is_none()) return;
   const Producer& producer = producer_of(object);
   if (!producer.framework.is_valid())
     label.refuse(exception_type::type_error,
@@ -174,8 +173,7 @@ Tensor Reader::read(nb::handle object, const Label& label, nb::handle convert) {
   std::string cause;
   try {
     if (producer.has_memory && describe(object, producer, label, tensor)) {
-      if (!may_be_negated(tensor) || !nb::cast<bool>(producer.framework.attr("is_negated")(object)))
-        return tensor;
+      if (!may_be_negated(tensor) || !nb::cast<bool>(producer.framework.attr("is_negated")(object))) return;
       label.refuse(exception_type::type_error,
                    "its memory holds its values negated; call resolve_neg() first");
     }
@@ -186,8 +184,8 @@ Tensor Reader::read(nb::handle object, const Label& label, nb::handle convert) {
     cause = nb::str(error.value()).c_str();
     cause = "DLPack cannot describe it: " + cause.substr(0, cause.find('\n'));
   }
-  if (convert.is_valid() && !convert.is_none()) return read(convert(object), label);
-  label.refuse(exception_type::type_error, cause);
+  if (!convert.is_valid() || convert.is_none()) label.refuse(exception_type::type_error, cause);
+  tensor = read(convert(object), label);
 }
 
 // False when the tensor has elements but no address.

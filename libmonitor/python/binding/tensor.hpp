@@ -44,8 +44,8 @@ struct Tensor {
   monitor_device device{};
   DLDataType element{kDLFloat, 32, 1};
   std::int32_t rank = 0;
-  std::array<std::int64_t, MONITOR_MAX_RANK> shape{};
-  std::array<std::int64_t, MONITOR_MAX_RANK> strides{};
+  std::array<std::int64_t, MONITOR_MAX_RANK> shape;  // both are set up to the rank
+  std::array<std::int64_t, MONITOR_MAX_RANK> strides;
   bool writable = true;
   // On a GPU: the values are ready in this stream's order. `stream_is_current` tells whether the framework's
   // later work, and its reuse of the memory, are in that order too.
@@ -76,7 +76,14 @@ inline bool same_device(monitor_device one, monitor_device other) {
 class Reader {
  public:
   // None gives an absent tensor. `convert` is asked for a stand-in when the object has no plain memory.
-  Tensor read(nb::handle object, const Label& label, nb::handle convert = {});
+  // `tensor` is a new one; it is filled in place because copies would be a fifth of a step's work.
+  void read(nb::handle object, const Label& label, nb::handle convert, Tensor& tensor);
+
+  Tensor read(nb::handle object, const Label& label) {
+    Tensor tensor;
+    read(object, label, {}, tensor);
+    return tensor;
+  }
 
  private:
   bool describe(nb::handle object, const Producer& producer, const Label& label, Tensor& tensor);

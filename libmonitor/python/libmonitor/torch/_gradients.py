@@ -94,8 +94,11 @@ class Gradients:
         self.optimizers = weakref.WeakKeyDictionary()
         # Stands in until the optimizers are known.
         self._whole: Share | None = Share([parameter for _, parameter in self._named.values()])
+        self._members: list[tuple[weakref.ref[Optimizer], Share]] = []  # these two follow the above
+        self._shares: list[Share] = []
         self._scanned_ids: frozenset[int] = frozenset()
-        self._selections: dict[tuple[tuple[Share, bool], ...], tuple[Group, frozenset[int]]] = {}
+        self._selections: dict[tuple[Share, ...], tuple[Group, frozenset[int]]] = {}
+        self._list_shares()
 
     def owns(self, parameters: Iterable[Tensor]) -> bool:
         return any(id(parameter) in self._named for parameter in parameters)
@@ -113,17 +116,25 @@ class Gradients:
                     f"this {type(optimizer).__name__} holds none of the model's parameters, so the gradients "
                     "that it uses are out of reach; hand them to libmonitor.Run.step"
                 )
-            self._whole = None
+            self._drop_whole()
 
     def shares(self) -> list[Share]:
-        known = dict.fromkeys(share for _, share in self.optimizers.values() if share is not None)
-        return [*known, self._whole] if self._whole else list(known)
+        for optimizer, _ in self._members:
+            if optimizer() is None:
+                self._list_shares()
+        return self._shares
+
+    def optimizers_of(self, shares: Sequence[Share]) -> list[Optimizer]:
+        return [each for held, share in self._members if share in shares and (each := held()) is not None]
 
     def share_of(self, optimizer: Optimizer) -> Share | None:
-        count = sum(len(group["params"]) for group in optimizer.param_groups)
+        count = 0
+        for group in optimizer.param_groups:
+            count += len(group["params"])
         known = self.optimizers.get(optimizer)
         if known is None or known[0] != count:
             known = self.optimizers[optimizer] = count, self._new_share(optimizer)
+            self._list_shares()
         return known[1]
 
     def share_holding(self, parameters: Iterable[Tensor]) -> Share | None:
@@ -135,23 +146,23 @@ class Gradients:
     def select(self, due: Share) -> tuple[Group, list[Share]]:
         """The gradients to scan because `due` is about to be used, and their shares, marked as scanned."""
         shares = self.shares()
+        chosen = []
         for share in shares:
-            if share.changed() and share.stage is Stage.SPENT:
-                share.stage = Stage.FRESH
-        choice = tuple((share, share is due or share.stage is Stage.FRESH) for share in shares)
+            is_renewed = share.changed() and share.stage is Stage.SPENT
+            if share is due or is_renewed or share.stage is Stage.FRESH:
+                share.stage = Stage.SCANNED
+                chosen.append(share)
+        choice = tuple(chosen)
         if choice not in self._selections:
-            self._selections[choice] = self._selection(choice)
+            self._selections[choice] = self._selection([(share, share in chosen) for share in shares])
         group, self._scanned_ids = self._selections[choice]
-        chosen = [share for share, is_chosen in choice if is_chosen]
-        for share in chosen:
-            share.stage = Stage.SCANNED
         return group, chosen
 
     def spend(self, share: Share) -> None:
         share.stage, share.stepper = Stage.SPENT, None
         share.changed()
         # Nothing clears the gradients that no optimizer holds, so one overflow would stay in them for good.
-        self._whole = None
+        self._drop_whole()
 
     def notice_clearing(self) -> bool:
         """Call before a backward pass. True when the gradients were cleared since the last one."""
@@ -161,6 +172,18 @@ class Gradients:
             self._scanned_ids = frozenset()
         return bool(cleared)
 
+    def _drop_whole(self) -> None:
+        if self._whole is not None:
+            self._whole = None
+            self._list_shares()
+
+    def _list_shares(self) -> None:
+        """Going through a weak dictionary takes too long to do at every event."""
+        self._members = [(weakref.ref(each), share) for each, (_, share) in self.optimizers.items() if share]
+        known = dict.fromkeys(share for _, share in self._members)
+        self._shares = [*known, self._whole] if self._whole else list(known)
+        self._selections.clear()
+
     def _new_share(self, optimizer: Optimizer) -> Share | None:
         parameters = list(
             {id(each): each for group in optimizer.param_groups for each in group["params"]}.values()
@@ -169,7 +192,6 @@ class Gradients:
             self._named = named_parameters(model)  # a layer may have been added
         if not self.owns(parameters):
             return None
-        self._selections.clear()
         new = Share(parameters)
         for share in self.shares():
             if share is not self._whole and new.ids <= share.ids:  # a wrapper, or what one wraps

@@ -1,6 +1,5 @@
 """The numbers that go with a step: its loss, what the user logged, and the learning rates."""
 
-import itertools
 import numbers
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -42,13 +41,16 @@ def on_device(value: Value, device: torch.device) -> Value:
 
 
 def learning_rates(optimizers: Iterable[Optimizer]) -> dict[str, Value]:
-    # A wrapper and the optimizer in it have the same groups.
-    groups = {id(group): group for optimizer in optimizers for group in optimizer.param_groups}
-    rates = (group["lr"] for group in groups.values() if group.get("lr") is not None)
-    return {
-        f"lr/{place}" if place else "lr": rate if isinstance(rate, Tensor) else float(rate)
-        for place, rate in enumerate(itertools.islice(rates, _MOST_LEARNING_RATES))
-    }
+    rates: dict[str, Value] = {}
+    seen = set()  # a wrapper and the optimizer in it have the same groups
+    for optimizer in optimizers:
+        for group in optimizer.param_groups:
+            rate = group.get("lr")
+            if rate is not None and id(group) not in seen and len(rates) < _MOST_LEARNING_RATES:
+                seen.add(id(group))
+                is_ready = type(rate) is float or isinstance(rate, Tensor)
+                rates[f"lr/{len(rates)}" if rates else "lr"] = rate if is_ready else float(rate)
+    return rates
 
 
 def _autograd_clock() -> int:

@@ -167,10 +167,10 @@ class Loop(_hooks.Listener):
         logged, backward_sum = self._scalars.take()
         is_inferred = "loss" not in logged and backward_sum is not None
         loss = logged.pop("loss", backward_sum)
-        optimizers = [each for each, (_, share) in self.gradients.optimizers.items() if share in shares]
-        # A captured sample would be taken at every replay.
-        sampled = {} if self._is_capturing(device) else self.weights.scalars(group)
-        scalars = {**learning_rates(optimizers), **sampled, **logged}
+        scalars = learning_rates(self.gradients.optimizers_of(shares))
+        if not self._is_capturing(device):  # a captured sample would be taken at every replay
+            scalars.update(self.weights.scalars(group))
+        scalars.update(logged)
         step = self._step
         if not callable(step):
             self._step = None
