@@ -1,3 +1,4 @@
+set(CMAKE_CUDA_RUNTIME_LIBRARY Shared) # one copy in a bundle, not one for each program
 monitor_program(monitor-bench-step SOURCES step.cpp gradient_sets.cpp LINK monitor::monitor monitor_core
                                                                           monitor_test_support)
 monitor_library(monitor_bench_cpu SOURCES cpu_timing.cpp PUBLIC monitor::kernels)

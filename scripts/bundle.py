@@ -6,10 +6,18 @@ import shutil
 import sys
 from pathlib import Path
 
-from packing import LICENCES, SOURCE, output_of, pack, pack_package
+from licences import write_licences
+from packing import SOURCE, output_of, pack, pack_package
 
 LIMIT_MIB = 48
 SCRIPT_FOLDERS = ("tests/python", "tests/libmonitor", "bench", "examples")
+# The other test programs have no case for a GPU, which is what a bundle is carried to.
+GPU_TESTS = ("assign_test", "e2e_test", "examples_test", "kernels_test", "reduce_test")
+
+
+def is_wanted(file: Path) -> bool:
+    is_test = file.name.endswith(("_test", "_tests"))
+    return file.is_file() and os.access(file, os.X_OK) and (not is_test or file.name in GPU_TESTS)
 
 
 def copy_scripts(bundle: Path) -> None:
@@ -30,7 +38,7 @@ def main() -> None:
     build: Path = arguments.build.resolve()
     bundle: Path = arguments.bundle.resolve()
 
-    programs = sorted(path for path in build.glob("bin/*") if path.is_file() and os.access(path, os.X_OK))
+    programs = sorted(filter(is_wanted, build.glob("bin/*")))
     if not programs:
         parser.error(f"{build}/bin holds no program: build first")
     mark = bundle / "share/monitor/BUNDLE"
@@ -43,13 +51,12 @@ def main() -> None:
     mark.write_text("".join(f"{program.name}\n" for program in programs))
     if (build / "share").is_dir():
         shutil.copytree(build / "share", bundle / "share", dirs_exist_ok=True)
-    for licence in LICENCES:
-        shutil.copy(licence, mark.parent)
     for program in programs:
         pack(program, bundle / "bin" / program.name, build, bundle / "lib")
     if any(build.glob("python/libmonitor/_native*.so")):
         pack_package(build, bundle / "python/libmonitor", bundle / "lib")
         copy_scripts(bundle)
+    write_licences(bundle / "lib", mark.parent)
 
     size_mib = int(output_of("du", "-sk", bundle).split()[0]) / 1024
     print(f"{bundle}: {len(programs)} programs, {size_mib:.1f} MiB")

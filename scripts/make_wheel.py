@@ -10,7 +10,8 @@ import tempfile
 from pathlib import Path
 
 from build_backend import METADATA, RELEASE
-from packing import LICENCES, SOURCE, pack, pack_package
+from licences import write_licences
+from packing import SOURCE, pack, pack_package
 
 PROGRAMS = ("monitord", "monitorctl", "monitor-gui")
 PLATFORM = "manylinux_2_28_x86_64"  # the sysroot of environment.yml
@@ -40,8 +41,7 @@ def stage(build: Path, root: Path) -> None:
     )
     commands = (f"{name} = {LAUNCHERS.stem}:{name.replace('-', '_')}\n" for name in PROGRAMS)
     (info / "entry_points.txt").write_text("[console_scripts]\n" + "".join(commands))
-    for licence in LICENCES:
-        shutil.copy(licence, info)
+    write_licences(package / "lib", info)
 
 
 def main() -> None:

@@ -7,7 +7,6 @@ import sys
 from pathlib import Path
 
 SOURCE = Path(__file__).resolve().parent.parent
-LICENCES = (SOURCE / "LICENSE", SOURCE / "gui/FONT-LICENSE")
 
 # These belong to the drivers of the machine that runs the bundle. glibc is not in the environment's lib/.
 FROM_THE_HOST = ("libcuda.", "libnvidia-", "libGL.", "libGLX.", "libGLdispatch.", "libEGL.", "libOpenGL.")

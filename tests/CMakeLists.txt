@@ -1,5 +1,6 @@
 find_package(Catch2 3 REQUIRED)
 include(Catch)
+set(CMAKE_CUDA_RUNTIME_LIBRARY Shared) # one copy in a bundle, not one for each program
 
 # monitor_test(NAME [ALONE] SOURCES file... [LINK lib...]): a Catch2 program, each of whose cases is a CTest test.
 # Cases named "... - Gpu" skip themselves on a machine without one. ALONE is for cases that fill

@@ -53,6 +53,14 @@ def test_a_watched_training_shows_in_the_wheels_monitorctl(venv, tmp_path):
         output_of("monitorctl", "stop")
 
 
+def test_the_carried_libraries_come_with_their_licences(venv):
+    (info,) = venv.glob("lib/*/site-packages/libmonitor-*.dist-info")
+    listed = (info / "THIRD-PARTY").read_text()
+    for package in ("yaml-cpp", "imgui", "nanobind", "nlohmann_json"):
+        assert f"{package} " in listed and any((info / "licenses" / package).iterdir())
+    assert "pytorch" not in listed
+
+
 def test_nothing_is_loaded_from_the_build_or_its_toolchain(venv):
     (package,) = venv.glob("lib/*/site-packages/libmonitor")
     for file in [*package.glob("bin/*"), *package.glob("*.so")]:
