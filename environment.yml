@@ -24,6 +24,8 @@ dependencies:
   - cli11=2
   - nlohmann_json=3.12
   - cpp-httplib=0.43
+  - libcurl=8
+  - prometheus-cpp=1.3
   # Dashboard
   - imgui=1.92.3
   - implot=0.17
@@ -51,6 +53,7 @@ dependencies:
   - ruff=0.16
   - mypy=1
   - pip
-  - pip:  # conda-forge's jaxlib and PyTorch need different versions of Abseil
+  - pip:  # conda-forge's jaxlib and TensorBoard need other versions of Abseil than its PyTorch
       - jax==0.12.*
       - optax==0.2.*
+      - tensorboard==2.*

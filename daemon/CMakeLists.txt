@@ -4,6 +4,7 @@ add_subdirectory(config)
 add_subdirectory(rules)
 add_subdirectory(history)
 add_subdirectory(runs)
+add_subdirectory(notify)
 add_subdirectory(serve)
 add_subdirectory(ingest)
 add_subdirectory(worker)
@@ -12,4 +13,4 @@ find_package(CLI11 REQUIRED)
 monitor_program(
   monitord
   SOURCES main.cpp process.cpp
-  LINK monitor_ingest monitor_runs monitor_serve monitor_worker CLI11::CLI11 spdlog::spdlog)
+  LINK monitor_ingest monitor_notify monitor_runs monitor_serve monitor_worker CLI11::CLI11 spdlog::spdlog)

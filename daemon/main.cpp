@@ -6,6 +6,7 @@
 #include <iostream>
 
 #include "daemon/ingest/listener.hpp"
+#include "daemon/notify/notifier.hpp"
 #include "daemon/process.hpp"
 #include "daemon/serve/query_server.hpp"
 #include "daemon/worker/pool.hpp"
@@ -18,6 +19,7 @@ namespace {
 struct Options {
   std::string directory;
   std::string config;
+  std::string prometheus;
   bool detach = false;
   unsigned idle_exit_s = 60;
   std::string worker;
@@ -40,6 +42,7 @@ int serve(const Options& options) {
                              " already; `monitorctl stop` ends it");
 
   Runs runs(paths.history, default_config);
+  notify::Notifier notifier(runs, paths.history, options.prometheus);
   WorkerPool pool;
   const auto workers = [&] {
     std::vector<WorkerStatus> rows;
@@ -47,7 +50,7 @@ int serve(const Options& options) {
     return rows;
   };
   const QueryServer queries(paths, runs, {workers, [] { ::kill(::getpid(), SIGTERM); }});
-  Listener clients(paths.client_socket(), runs, std::bind_front(&WorkerPool::attach, &pool));
+  Listener clients(paths.client_socket(), notifier, std::bind_front(&WorkerPool::attach, &pool));
   if (options.detach) log_to_file(paths);
   spdlog::info("monitord {} serves {}", MONITOR_VERSION_TEXT, paths.history.string());
 
@@ -57,7 +60,7 @@ int serve(const Options& options) {
     if ((readable & 1U) != 0) break;
     if ((readable & 2U) != 0) clients.accept();
     const bool has_workers = !pool.running().empty();
-    if (clients.has_clients() || has_workers) last_busy = os::Clock::now();
+    if (clients.has_clients() || has_workers || notifier.is_busy()) last_busy = os::Clock::now();
     const auto idle = os::Clock::now() - std::max(last_busy, queries.last_request());
     if (options.detach && idle > std::chrono::seconds(options.idle_exit_s)) break;
   }
@@ -76,6 +79,8 @@ int main(int argc, char** argv) try {
   app.set_version_flag("--version", MONITOR_VERSION_TEXT);
   app.add_option("--dir", options.directory, "The history's folder (default: MONITOR_DIR)");
   app.add_option("--config", options.config, "The config of runs that name none (default: MONITOR_CONFIG)");
+  app.add_option("--prometheus", options.prometheus, "Show every run to Prometheus here")
+      ->type_name("[ADDRESS:]PORT");
   auto* detach = app.add_flag("--detach", options.detach, "Run in the background, and exit when idle");
   app.add_option("--idle-exit", options.idle_exit_s, "Seconds without trainer or reader that count as idle")
       ->needs(detach)

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "built_in.hpp"
+#include "daemon/config/notify_section.hpp"
 #include "daemon/config/setting.hpp"
 #include "daemon/ingest/sink.hpp"
 #include "daemon/rules/metrics.hpp"
@@ -85,9 +86,10 @@ void apply_alerts(const Setting& alerts, std::vector<Rule>& rules) {
   }
 }
 
-void lay_over(const Setting& document, Config& config) {
+void lay_over(const Setting& document, Config& config, const fs::path& folder = {}) {
   using enum model::PlacementPolicy;
-  const Fields sections = document.fields({"scan", "history", "alerts"});
+  const Fields sections = document.fields({"scan", "history", "alerts", "notify"});
+  if (const auto* notify = find(sections, "notify")) config.notify = read_notify(*notify, folder);
   if (const auto* scan = find(sections, "scan")) {
     for (const auto& [key, placement] : scan->fields({"placement"})) {
       config.placement =
@@ -119,9 +121,10 @@ std::string read_file(const fs::path& file) {
 }  // namespace
 
 Config parse_config(const std::string& text, const std::string& origin) {
-  Config config{.text = text};
+  Config config;
   lay_over(Setting::parse(kBuiltInConfig, "configs/default.yaml"), config);
-  lay_over(Setting::parse(text, origin), config);
+  lay_over(Setting::parse(text, origin), config, fs::path(origin).parent_path());
+  config.text = without_secrets(text, config.notify);
   return config;
 }
 

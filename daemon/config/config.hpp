@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "daemon/notify/settings.hpp"
 #include "libmonitor/model/placement.hpp"
 #include "libmonitor/model/rule.hpp"
 
@@ -16,7 +17,8 @@ struct Config {
   model::PlacementPolicy placement = model::PlacementPolicy::automatic;
   std::uint64_t detail_bytes = 0;
   std::vector<model::Rule> rules;
-  std::string text;  // the user's part, as written
+  notify::Settings notify;
+  std::string text;  // the user's part without_secrets(): the only form that may be stored or shown
 };
 
 // `origin` is what errors call the text.

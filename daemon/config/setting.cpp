@@ -26,6 +26,7 @@ std::string quoted(const YAML::Node& node) {
   if (node.IsNull()) return "empty";
   if (!node.IsScalar()) return node.IsMap() ? "a mapping" : "a list";
   const std::string& text = node.Scalar();
+  if (text.find("://") != std::string::npos) return "a URL";  // a webhook's is a secret
   return std::format("'{}{}'", text.substr(0, kQuotedBytes), text.size() > kQuotedBytes ? "..." : "");
 }
 

@@ -5,6 +5,7 @@
 #include "daemon/ingest/journal_reader.hpp"
 #include "libmonitor/os/clock.hpp"
 #include "libmonitor/os/machine.hpp"
+#include "libmonitor/protocol/alert_message.hpp"
 #include "libmonitor/protocol/error.hpp"
 
 namespace monitor::daemon {
@@ -93,6 +94,7 @@ class Session {
 
   void commit() {
     for (const std::string& line : sink_->commit()) socket_.send({Message::Type::notice, 0, {line}});
+    for (const model::Alert& alert : sink_->take_alerts()) socket_.send(protocol::alert_message(alert));
     protocol::store(memory_->journal.stored, sink_->stored_sequence());
     next_commit_ = os::Clock::now() + kCommitInterval;
   }

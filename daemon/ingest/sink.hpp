@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "daemon/notify/settings.hpp"
 #include "libmonitor/model/record.hpp"
 
 namespace monitor::daemon {
@@ -29,6 +30,10 @@ class RunSink {
   // Makes everything appended durable and visible to readers. Called about ten times a second, also when
   // nothing was appended. Returns one line for the trainer's terminal for each new warning or worse.
   virtual std::vector<std::string> commit() = 0;
+
+  // Every alert raised since the last call, those of end() included, and who is to hear of them.
+  virtual std::vector<model::Alert> take_alerts() = 0;
+  [[nodiscard]] virtual const notify::Settings& notify_settings() const = 0;
 
   // Commits and ends the run.
   virtual void end(const model::RunEnd& how) = 0;

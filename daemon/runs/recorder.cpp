@@ -48,9 +48,8 @@ void Recorder::append(model::StepRecord record) {
   for (const model::ScaleDecision& decision : scale_decisions(last_, step)) writer_.add(decision);
   for (const model::Alert& alert : evaluate(config_.rules, rules_, record, step)) {
     writer_.add(alert);
-    if (alert.severity == model::Severity::info) continue;
-    notices_.push_back(model::printable(std::format("{} at step {}: {}: {}", name_of(alert.severity),
-                                                    alert.step, alert.rule, alert.message)));
+    alerts_.push_back(alert);
+    if (alert.severity != model::Severity::info) notices_.push_back(model::printable(line_of(alert)));
   }
   last_ = std::move(step);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <utility>
 
 #include "daemon/config/config.hpp"
 #include "daemon/history/writer.hpp"
@@ -23,6 +24,8 @@ class Recorder : public RunSink {
   [[nodiscard]] std::uint64_t stored_sequence() const override { return stored_sequence_; }
   void append(model::StepRecord record) override;
   std::vector<std::string> commit() override;
+  std::vector<model::Alert> take_alerts() override { return std::exchange(alerts_, {}); }
+  [[nodiscard]] const notify::Settings& notify_settings() const override { return config_.notify; }
   void end(const model::RunEnd& how) override;
 
  private:
@@ -37,6 +40,7 @@ class Recorder : public RunSink {
   std::uint64_t stored_sequence_;
   RulesState rules_;
   std::vector<std::string> notices_;
+  std::vector<model::Alert> alerts_;
 };
 
 }  // namespace monitor::daemon

@@ -88,6 +88,11 @@ std::unique_ptr<RunSink> Runs::open(const model::RunInfo& run, const fs::path& c
   const auto head = fs::exists(file) ? history::Reader(file).head() : std::nullopt;
   Config settings = head ? parse_config(head->config, file.string())
                          : load_config(config.empty() ? default_config_ : config);
+  try {  // receivers are never stored
+    if (head) settings.notify = load_config(config.empty() ? default_config_ : config).notify;
+  } catch (const BadConfig&) {
+    settings.notify = {};
+  }
   create_folder();  // the user may have cleared the history by deleting it
   return std::make_unique<Recorder>(
       file, run, std::move(settings), clock_,

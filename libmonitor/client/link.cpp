@@ -3,6 +3,7 @@
 #include "libmonitor/client/backoff.hpp"
 #include "libmonitor/client/error.hpp"
 #include "libmonitor/os/launch.hpp"
+#include "libmonitor/protocol/alert_message.hpp"
 
 namespace monitor::client {
 namespace {
@@ -116,6 +117,7 @@ bool Link::handle(const Message& message) {
   const std::string text = message.text.str();
   if (message.type == Message::Type::failed) throw std::runtime_error("monitord: " + text);
   if (message.type == Message::Type::notice) say(text);
+  if (message.type == Message::Type::alert) inbox_.add(protocol::alert_in(message));
 
   const std::scoped_lock lock(mutex_);
   changed_.notify_all();

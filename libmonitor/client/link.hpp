@@ -7,6 +7,7 @@
 #include <mutex>
 #include <thread>
 
+#include "libmonitor/client/inbox.hpp"
 #include "libmonitor/os/clock.hpp"
 #include "libmonitor/os/paths.hpp"
 #include "libmonitor/os/thread.hpp"
@@ -27,6 +28,8 @@ class Link {
 
   [[nodiscard]] model::PlacementPolicy policy() const { return policy_; }
 
+  std::optional<model::Alert> take_alert() { return inbox_.take(); }
+
   // A socket whose other end is on its way to the device's worker. Empty when the daemon is away.
   protocol::Socket request_lane(const std::string& device);
 
@@ -41,6 +44,7 @@ class Link {
   const os::Paths paths_;
   const int memory_;
   const os::Bell bell_;
+  Inbox inbox_;
   std::atomic<model::PlacementPolicy> policy_ = model::PlacementPolicy::automatic;
   std::atomic<bool> closing_ = false;
   std::atomic<bool> stopping_ = false;

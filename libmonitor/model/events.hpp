@@ -23,6 +23,12 @@ struct Alert {
   std::string message;
 };
 
+// As the trainer's terminal and a chat message show it.
+inline std::string line_of(const Alert& alert) {
+  return std::string(name_of(alert.severity)) + " at step " + std::to_string(alert.step) + ": " + alert.rule +
+         ": " + alert.message;
+}
+
 // `hold` is a bad step that kept the scale. `reset` is a change that the step does not explain.
 enum class Decision : std::uint8_t { grow, backoff, hold, reset };
 

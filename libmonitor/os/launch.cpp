@@ -7,7 +7,9 @@
 #include <spawn.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <array>
+#include <csignal>
 #include <stdexcept>
 
 #include "libmonitor/os/descriptor.hpp"
@@ -45,6 +47,26 @@ std::string read_complaint(const Descriptor& pipe) {
   }
 }
 
+std::vector<char*> c_list(const std::vector<std::string>& words) {
+  std::vector<char*> list;
+  list.reserve(words.size() + 1);
+  for (const std::string& word : words) list.push_back(const_cast<char*>(word.c_str()));
+  list.push_back(nullptr);
+  return list;
+}
+
+std::vector<std::string> environment_with(const std::vector<std::string>& variables) {
+  std::vector<std::string> all = variables;
+  for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
+    const std::string_view ours(*entry);
+    const auto replaces = [&](const std::string& each) {
+      return each.starts_with(ours.substr(0, ours.find('=') + 1));
+    };
+    if (std::ranges::none_of(variables, replaces)) all.emplace_back(ours);
+  }
+  return all;
+}
+
 }  // namespace
 
 fs::path find_program(const char* name) {
@@ -55,17 +77,28 @@ fs::path find_program(const char* name) {
 }
 
 pid_t spawn(const fs::path& program, const std::vector<std::string>& arguments,
-            std::initializer_list<Redirection> redirections, const std::string& what) {
-  std::vector<char*> words;
-  words.reserve(arguments.size() + 1);
-  for (const std::string& word : arguments) words.push_back(const_cast<char*>(word.c_str()));
-  words.push_back(nullptr);
+            std::initializer_list<Redirection> redirections, const std::string& what,
+            const Surroundings& surroundings) {
+  const std::vector<std::string> variables = environment_with(surroundings.variables);
+  posix_spawnattr_t attributes;
+  ::posix_spawnattr_init(&attributes);
+  if (surroundings.apart) {
+    sigset_t signals;
+    ::sigemptyset(&signals);
+    ::posix_spawnattr_setsigmask(&attributes, &signals);
+    ::sigfillset(&signals);
+    ::posix_spawnattr_setsigdefault(&attributes, &signals);
+    ::posix_spawnattr_setflags(&attributes,
+                               POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+  }
 
   posix_spawn_file_actions_t actions;
   ::posix_spawn_file_actions_init(&actions);
   for (const auto& [ours, childs] : redirections) ::posix_spawn_file_actions_adddup2(&actions, ours, childs);
   pid_t child = 0;
-  const int error = ::posix_spawnp(&child, program.c_str(), &actions, nullptr, words.data(), environ);
+  const int error = ::posix_spawnp(&child, program.c_str(), &actions, &attributes, c_list(arguments).data(),
+                                   c_list(variables).data());
+  ::posix_spawnattr_destroy(&attributes);
   ::posix_spawn_file_actions_destroy(&actions);
   if (error != 0) throw std::system_error(error, std::generic_category(), "cannot start " + what);
   return child;

@@ -21,10 +21,16 @@ struct Redirection {
   int childs;
 };
 
+struct Surroundings {
+  std::vector<std::string> variables;  // NAME=value, laid over ours
+  bool apart = false;                  // leads a process group of its own, with no signal blocked or ignored
+};
+
 // Searches PATH for a bare name. `arguments` begins with the name that the child sees. Throws
 // "cannot start `what`".
 pid_t spawn(const std::filesystem::path& program, const std::vector<std::string>& arguments,
-            std::initializer_list<Redirection> redirections, const std::string& what);
+            std::initializer_list<Redirection> redirections, const std::string& what,
+            const Surroundings& surroundings = {});
 
 // Runs `monitord --detach`, which does no harm when a daemon runs already. Returns once the daemon listens
 // and throws its complaint when it cannot. A daemon started this way exits when idle.

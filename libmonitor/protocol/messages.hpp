@@ -1,7 +1,7 @@
 // What travels on sockets: the greeting, descriptors, and wake-ups. Steps travel in shared memory.
 //
 //   client -> daemon    Hello + run memory, attach + lane, close
-//   daemon -> client    welcome or bad_config or failed, notice, closed
+//   daemon -> client    welcome or bad_config or failed, notice, alert, closed
 //   daemon -> worker    attach + lane + run memory
 //   client -> worker    wake, descriptor + host memory, chunk + its memory, release, freed    (on the lane)
 //   worker -> client    attached, scanned, released, idle, failed
@@ -64,6 +64,7 @@ struct Message {
     idle,
     chunk,  // number: its generation; text: a Chunk
     freed,  // a release that is not answered
+    alert,  // see alert_message.hpp
   };
 
   Type type = Type::failed;

@@ -1,0 +1,136 @@
+#include "daemon/notify/outbox.hpp"
+
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "libmonitor/model/text.hpp"
+
+namespace monitor::daemon::notify {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::size_t kMaxWaiting = 1000;
+constexpr std::size_t kMaxRecent = 256;
+constexpr std::size_t kMaxIdleQueues = 64;
+constexpr std::size_t kMaxInOnePost = 10;  // of the longest alerts, within Slack's 40,000 characters
+constexpr int kAttemptsAfterRefusal = 3;
+constexpr auto kBetweenPosts = 1s;  // Slack's rate limit
+constexpr auto kFirstPause = 1s;
+constexpr auto kLongestPause = 300s;
+constexpr auto kLastCall = 3s;  // less than the next daemon waits for this one to leave
+
+std::string title_of(const Receiver& receiver) {
+  return model::printable(receiver.command.empty() ? "the webhook at " + host_of(receiver.url)
+                                                   : "the command " + receiver.command.front());
+}
+
+// The ranks of a job see the same gradients, and a run that connects again repeats what was not stored.
+bool is_repeat(std::deque<std::string>& recent, const Notice& notice) {
+  std::string gist =
+      fmt::format("{} {} {}", notice.run.job, notice.run.attempt, model::line_of(notice.alert));
+  if (std::ranges::find(recent, gist) != recent.end()) return true;
+  if (recent.size() == kMaxRecent) recent.pop_front();
+  recent.push_back(std::move(gist));
+  return false;
+}
+
+}  // namespace
+
+Outbox::~Outbox() {
+  const std::scoped_lock lock(mutex_);
+  last_call_ = os::Clock::now() + kLastCall;
+  stopping_ = true;
+  wake_.notify_all();
+}
+
+void Outbox::add(const Receiver& receiver, const Notice& notice, const Complain& complain) {
+  const std::scoped_lock lock(mutex_);
+  if (queues_.size() > kMaxIdleQueues) queues_.remove_if([](const Queue& each) { return !each.has_thread; });
+  const auto found = std::ranges::find(queues_, receiver, &Queue::receiver);
+  Queue& queue = found != queues_.end() ? *found : queues_.emplace_back(receiver);
+  if (is_repeat(queue.recent, notice)) return;
+
+  queue.letters.push_back({notice, complain, os::Clock::now() + receiver.retry_for});
+  ++counts_.waiting;
+  if (queue.letters.size() > kMaxWaiting) {
+    const auto oldest_of_mildest =
+        std::ranges::min_element(queue.letters.begin() + queue.in_flight, queue.letters.end(), {},
+                                 [](const Letter& letter) { return letter.notice.alert.severity; });
+    give_up(queue, oldest_of_mildest - queue.letters.begin(), "too many are waiting");
+  }
+  if (queue.has_thread) return;
+  threads_.any_running();
+  threads_.start([this, &queue] { drain(queue); });
+  queue.has_thread = true;
+}
+
+Outbox::Counts Outbox::counts() {
+  const std::scoped_lock lock(mutex_);
+  return counts_;
+}
+
+void Outbox::drain(Queue& queue) {
+  std::unique_lock lock(mutex_);
+  std::chrono::seconds backoff = kFirstPause;
+  for (int refusals = 0; !queue.letters.empty();) {
+    const bool is_last_call = stopping_;
+    const auto setback = attempt(queue, lock);
+    const std::size_t tried = std::exchange(queue.in_flight, 0);
+    std::chrono::seconds pause = queue.receiver.command.empty() ? kBetweenPosts : 0s;
+    if (setback) {
+      pause = std::min(std::max(backoff, setback->retry_after), kLongestPause);
+      backoff = 2 * pause;
+      refusals = setback->is_refusal ? refusals + 1 : 0;
+      for (std::size_t place = is_last_call ? queue.letters.size() : tried; place-- > 0;) {
+        if (is_last_call || refusals >= kAttemptsAfterRefusal ||
+            os::Clock::now() + pause > queue.letters[place].expires) {
+          give_up(queue, place, setback->cause);
+        }
+      }
+    } else {
+      queue.letters.erase(queue.letters.begin(), queue.letters.begin() + tried);
+      counts_.waiting -= tried;
+      counts_.delivered += tried;
+      backoff = kFirstPause;
+      refusals = 0;
+    }
+    if (setback && queue.letters.empty()) break;
+    wake_.wait_for(lock, pause, [&] { return stopping_; });
+  }
+  queue.has_thread = false;
+}
+
+std::optional<Setback> Outbox::attempt(Queue& queue, std::unique_lock<std::mutex>& lock) {
+  const Receiver& receiver = queue.receiver;
+  const Abandon abandon = [this] { return os::Clock::now() > last_call_.load(); };
+  if (abandon()) return Setback{"the daemon is stopping"};
+  queue.in_flight = std::min(queue.letters.size(), receiver.command.empty() ? kMaxInOnePost : 1);
+  std::vector<Notice> notices(queue.in_flight);
+  for (std::size_t i = 0; i < notices.size(); ++i) notices[i] = queue.letters[i].notice;
+
+  lock.unlock();
+  auto setback = receiver.command.empty() ? post(receiver, notices, abandon)
+                                          : run_command(receiver, notices.front(), history_, abandon);
+  lock.lock();
+
+  const std::string cause = setback ? setback->cause : "";
+  if (std::exchange(queue.last_cause, cause) != cause && setback) {
+    const std::string line = fmt::format("cannot tell {}: {}; trying again", title_of(receiver), cause);
+    spdlog::warn("{}", line);
+    queue.letters.back().complain(line);
+  }
+  return setback;
+}
+
+void Outbox::give_up(Queue& queue, std::size_t place, const std::string& cause) {
+  spdlog::error("gave up on {} ({}), which has not heard: {}", title_of(queue.receiver), cause,
+                line_of(queue.letters[place].notice));
+  queue.letters.erase(queue.letters.begin() + place);
+  --counts_.waiting;
+  ++counts_.lost;
+}
+
+}  // namespace monitor::daemon::notify

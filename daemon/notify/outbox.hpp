@@ -1,0 +1,66 @@
+// Alerts that wait for their receivers. Each receiver with work has a thread, so none delays another.
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <deque>
+#include <list>
+#include <mutex>
+
+#include "daemon/notify/notice.hpp"
+#include "libmonitor/os/clock.hpp"
+#include "libmonitor/os/thread_group.hpp"
+
+namespace monitor::daemon::notify {
+
+class Outbox {
+ public:
+  // Tells a notice's trainer that its delivery is failing. Called on the receiver's thread.
+  using Complain = std::function<void(const std::string&)>;
+
+  struct Counts {
+    std::uint64_t waiting = 0;
+    std::uint64_t delivered = 0;
+    std::uint64_t lost = 0;
+  };
+
+  explicit Outbox(std::string history) : history_(std::move(history)) {}
+  ~Outbox();  // gives what still waits a last few seconds
+  Outbox(const Outbox&) = delete;
+  Outbox& operator=(const Outbox&) = delete;
+
+  // Never waits for a receiver.
+  void add(const Receiver& receiver, const Notice& notice, const Complain& complain);
+  [[nodiscard]] Counts counts();
+
+ private:
+  struct Letter {
+    Notice notice;
+    Complain complain;
+    os::Clock::time_point expires;
+  };
+
+  struct Queue {
+    Receiver receiver;
+    std::deque<Letter> letters;
+    std::deque<std::string> recent;  // what the latest notices said
+    std::size_t in_flight = 0;       // the first letters
+    bool has_thread = false;
+    std::string last_cause;
+  };
+
+  void drain(Queue& queue);
+  std::optional<Setback> attempt(Queue& queue, std::unique_lock<std::mutex>& lock);
+  void give_up(Queue& queue, std::size_t place, const std::string& cause);
+
+  const std::string history_;
+  std::atomic<os::Clock::time_point> last_call_ = os::Clock::time_point::max();
+  std::mutex mutex_;  // guards what follows, and is never held during an attempt
+  std::condition_variable wake_;
+  bool stopping_ = false;
+  std::list<Queue> queues_;
+  Counts counts_;
+  os::ThreadGroup threads_;  // last, so that they end first
+};
+
+}  // namespace monitor::daemon::notify
