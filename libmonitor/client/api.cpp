@@ -32,7 +32,22 @@ monitor_result monitor_open(const monitor_run_options* options, monitor_run** ru
 const char* monitor_run_id(const monitor_run* run) { return run != nullptr ? run->id().c_str() : ""; }
 
 monitor_result monitor_step(monitor_run* run, const monitor_step_info* step) {
-  return guarded([&] { usable(run).step(sized(step, "monitor_step_info")); });
+  return guarded([&] {
+    usable(run).refuse_within_callback();
+    run->step(sized(step, "monitor_step_info"));
+    if (!run->is_captured()) run->deliver_alerts();  // a checkpoint would break a capture
+  });
+}
+
+monitor_result monitor_set_alert_callback(monitor_run* run, monitor_alert_callback callback, void* user) {
+  return guarded([&] { usable(run).set_alert_callback(callback, user); });
+}
+
+monitor_result monitor_deliver_alerts(monitor_run* run) {
+  return guarded([&] {
+    usable(run).refuse_within_callback();
+    run->deliver_alerts();
+  });
 }
 
 monitor_result monitor_update_scaler(monitor_run* run) {
@@ -65,7 +80,12 @@ monitor_result monitor_set_ending(monitor_run* run, int32_t ending, const char* 
 monitor_result monitor_close(monitor_run* run) {
   // A forked child has neither the run's threads nor its CUDA context, and the run is not its to end.
   if (run == nullptr || !run->belongs_to_this_process()) return MONITOR_OK;
-  return guarded([&] { std::unique_ptr<monitor_run>(run)->close(); });
+  return guarded([&] {
+    run->refuse_within_callback();
+    const std::unique_ptr<monitor_run> owner(run);
+    run->close();
+    run->deliver_alerts();
+  });
 }
 
 const char* monitor_version(void) { return MONITOR_VERSION_TEXT; }

@@ -117,6 +117,32 @@ void Run::close() {
                                                     id_, unstored, steps, *failure));
 }
 
+void Run::set_alert_callback(monitor_alert_callback callback, void* user) {
+  alert_callback_ = callback;
+  alert_user_ = user;
+}
+
+void Run::deliver_alerts() {
+  while (link_ && alert_callback_ != nullptr) {
+    const auto alert = link_->take_alert();
+    if (!alert) return;
+    const monitor_alert view{.step = alert->step,
+                             .severity = static_cast<std::int32_t>(alert->severity),
+                             .rule = alert->rule.c_str(),
+                             .tensor = alert->tensor ? alert->tensor->c_str() : nullptr,
+                             .value = alert->value,
+                             .message = alert->message.c_str()};
+    within_callback_ = true;
+    alert_callback_(&view, alert_user_);
+    within_callback_ = false;
+  }
+}
+
+void Run::refuse_within_callback() const {
+  if (within_callback_)
+    bad_argument("an alert callback cannot step or close its run: set a flag, and return");
+}
+
 void Run::use_device(monitor_device device) {
   if (backend_ && same_device(device, device_)) return;
   retire_backend(kDeviceChangeWait);

@@ -22,6 +22,11 @@ class Run {
   void set_ending(std::int32_t ending, std::string_view error);
   void close();
 
+  [[nodiscard]] bool is_captured() const { return backend_ && backend_->is_captured(); }
+  void set_alert_callback(monitor_alert_callback callback, void* user);
+  void deliver_alerts();
+  void refuse_within_callback() const;
+
  private:
   void use_device(monitor_device device);
   bool retire_backend(os::Clock::duration patience);
@@ -47,6 +52,10 @@ class Run {
   std::uint64_t submitted_ = 0;
   double max_norm_ = 0;  // of the last step
   monitor_scaler* undecided_scaler_ = nullptr;
+
+  monitor_alert_callback alert_callback_ = nullptr;
+  void* alert_user_ = nullptr;
+  bool within_callback_ = false;
 };
 
 }  // namespace monitor::client

@@ -1,7 +1,10 @@
 #include <dlfcn.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>
+#include <cmath>
 #include <monitor/monitor.hpp>
 #include <sstream>
 
@@ -39,6 +42,42 @@ TEST_CASE("a trainer written in C gets verdicts and drives the scaler") {
   CHECK((verdicts[0].grad_norm == 5 && verdicts[0].found_inf == 0));
   CHECK((verdicts[1].step == 1 && verdicts[1].found_inf == 1));
   CHECK(scaler.scale == 32768);
+}
+
+TEST_CASE(
+    "a C callback hears of an alert on the trainer's thread, and cannot close the run under its caller") {
+  const Sandbox sandbox;
+  struct Heard {
+    monitor_run* run = nullptr;
+    std::deque<Alert> alerts;
+    pid_t thread = 0;
+    monitor_result closing = MONITOR_OK;
+  } heard;
+  const monitor_run_options options{.size = sizeof(options), .name = "callback"};
+  REQUIRE(monitor_open(&options, &heard.run) == MONITOR_OK);
+  const auto listen = [](const monitor_alert* alert, void* user) {
+    Heard& into = *static_cast<Heard*>(user);
+    keep_alert(alert, &into.alerts);
+    into.thread = static_cast<pid_t>(::syscall(SYS_gettid));
+    into.closing = monitor_close(into.run);
+  };
+  REQUIRE(monitor_set_alert_callback(heard.run, listen, &heard) == MONITOR_OK);
+  const monitor_step_info step{.size = sizeof(step), .loss = Value(NAN)};
+  REQUIRE(monitor_step(heard.run, &step) == MONITOR_OK);
+  REQUIRE(monitor_close(heard.run) == MONITOR_OK);
+  REQUIRE(heard.alerts.size() == 1);
+  CHECK((heard.alerts[0].rule == "non-finite-loss" && !heard.alerts[0].tensor));
+  CHECK((heard.thread == ::getpid() && heard.closing == MONITOR_ERROR_ARGUMENT));
+}
+
+TEST_CASE("a C++ callback may throw to stop the loop") {
+  const Sandbox sandbox;
+  Run run("callback");
+  run.on_alert([](const Alert& alert) { throw std::runtime_error(alert.rule); });
+  const auto train = [&] {
+    for (int step = 0; step < 6000; ++step, ::usleep(10'000)) run.step({}, {.loss = NAN});
+  };
+  CHECK_THROWS_WITH(train(), "non-finite-loss");
 }
 
 TEST_CASE_METHOD(Offline, "a bad tensor is refused by name and cause and costs the run nothing") {

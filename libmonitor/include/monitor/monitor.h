@@ -152,6 +152,24 @@ typedef struct monitor_step_info {
   int32_t skips_overflow;
 } monitor_step_info;
 
+typedef enum monitor_severity {
+  MONITOR_INFO = 0,
+  MONITOR_WARNING = 1,
+  MONITOR_CRITICAL = 2
+} monitor_severity;
+
+/* Its texts are valid until the callback returns. */
+typedef struct monitor_alert {
+  int64_t step;
+  int32_t severity; /* a monitor_severity */
+  const char* rule;
+  const char* tensor; /* the worst one, or NULL */
+  double value;
+  const char* message;
+} monitor_alert;
+
+typedef void (*monitor_alert_callback)(const monitor_alert* alert, void* user);
+
 /* Opens a run and starts the daemon when none is running. Without a daemon the run still gives verdicts, and
  * its last steps are stored when one appears. */
 MONITOR_API monitor_result monitor_open(const monitor_run_options* options, monitor_run** run);
@@ -169,6 +187,17 @@ MONITOR_API monitor_result monitor_update_scaler(monitor_run* run);
 
 /* Copies the last step's verdict to the host. Waits until the stream has passed that step. */
 MONITOR_API monitor_result monitor_wait_verdict(monitor_run* run, monitor_verdict* verdict);
+
+/* Has each alert passed to `callback`, or to nobody when that is NULL. It runs on the trainer's own thread,
+ * as the last thing that monitor_step(), monitor_deliver_alerts() and monitor_close() do, so it may save a
+ * checkpoint. It must return, and cannot step or close the run. An alert arrives about 0.1 s after the device
+ * has passed its step. */
+MONITOR_API monitor_result monitor_set_alert_callback(monitor_run* run, monitor_alert_callback callback,
+                                                      void* user);
+
+/* Runs the callback for the alerts that have arrived, and waits for none. Once a step has been captured in a
+ * graph, monitor_step() leaves that to this call. */
+MONITOR_API monitor_result monitor_deliver_alerts(monitor_run* run);
 
 /* Optional, so that memory which a step has named comes back as soon as it is freed: waits for the queued
  * steps, then has the daemon unmap the allocation or reservation that holds `data`. */

@@ -3,7 +3,9 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <deque>
 #include <exception>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -72,6 +74,23 @@ struct Step {
   bool skips_overflow = false;
 };
 
+struct Alert {
+  std::int64_t step = 0;
+  monitor_severity severity = MONITOR_WARNING;
+  std::string rule;
+  std::optional<std::string> tensor;
+  double value = 0;
+  std::string message;
+};
+
+// A monitor_alert_callback that keeps each alert in the std::deque<Alert> at `alerts`.
+inline void keep_alert(const monitor_alert* alert, void* alerts) {
+  static_cast<std::deque<Alert>*>(alerts)->push_back(
+      {alert->step, static_cast<monitor_severity>(alert->severity), alert->rule,
+       alert->tensor != nullptr ? std::optional<std::string>(alert->tensor) : std::nullopt, alert->value,
+       alert->message});
+}
+
 class Run {
  public:
   explicit Run(const std::string& name, monitor_run_options options = {}) {
@@ -110,6 +129,19 @@ class Run {
                                  .loss_inferred = step.loss_inferred,
                                  .skips_overflow = step.skips_overflow};
     check(monitor_step(run_.get(), &info));
+    hand_over_alerts();
+  }
+
+  // The callback runs as step(), deliver_alerts() and close() return. It may throw, and may use the run.
+  void on_alert(std::function<void(const Alert&)> callback) {
+    check(monitor_set_alert_callback(run_.get(), callback ? keep_alert : nullptr,
+                                     run_.get_deleter().alerts.get()));
+    on_alert_ = std::move(callback);
+  }
+
+  void deliver_alerts() {
+    check(monitor_deliver_alerts(run_.get()));
+    hand_over_alerts();
   }
 
   void update_scaler() { check(monitor_update_scaler(run_.get())); }
@@ -129,11 +161,17 @@ class Run {
 
   // The destructor closes too, but cannot report unstored steps. It records an exception that destroys the
   // run.
-  void close() { check(monitor_close(run_.release())); }
+  void close() {
+    check(monitor_close(run_.release()));
+    hand_over_alerts();
+  }
 
  private:
   struct Close {
-    Close() : exceptions_at_open(std::uncaught_exceptions()), has_ending(false) {}
+    Close()
+        : exceptions_at_open(std::uncaught_exceptions()),
+          has_ending(false),
+          alerts(std::make_unique<std::deque<Alert>>()) {}
     void operator()(monitor_run* run) const {
       if (!has_ending && std::uncaught_exceptions() > exceptions_at_open) {
         monitor_set_ending(run, MONITOR_ENDING_EXCEPTION, nullptr);
@@ -143,7 +181,17 @@ class Run {
 
     int exceptions_at_open;
     bool has_ending;
+    std::unique_ptr<std::deque<Alert>> alerts;  // here, since closing may add to them
   };
+
+  void hand_over_alerts() {
+    while (on_alert_ && !run_.get_deleter().alerts->empty()) {
+      const Alert alert = std::move(run_.get_deleter().alerts->front());
+      run_.get_deleter().alerts->pop_front();
+      const auto callback = on_alert_;  // it may replace itself
+      callback(alert);
+    }
+  }
 
   static const std::int64_t* per_axis(const Tensor& tensor, const std::vector<std::int64_t>& values) {
     if (values.empty()) return nullptr;
@@ -155,6 +203,7 @@ class Run {
   }
 
   std::unique_ptr<monitor_run, Close> run_;
+  std::function<void(const Alert&)> on_alert_;
   std::vector<monitor_tensor> tensors_;
   std::vector<monitor_scalar> scalars_;
 };

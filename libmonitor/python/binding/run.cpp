@@ -2,6 +2,7 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 
+#include <monitor/monitor.hpp>
 #include <mutex>
 
 #include "libmonitor/os/process_id.hpp"
@@ -80,6 +81,32 @@ class Run {
                           verdict.loss_scale);
   }
 
+  // The library's callback only keeps each alert: Python's runs later, with the GIL and without our lock.
+  void keep_alerts(bool wanted) {
+    const monitor_alert_callback keep = [](const monitor_alert* alert, void* self) {
+      Run& run = *static_cast<Run*>(self);
+      const std::scoped_lock lock(run.alerts_mutex_);
+      keep_alert(alert, &run.alerts_);
+    };
+    if (is_active()) use(monitor_set_alert_callback, wanted ? keep : nullptr, this);
+  }
+
+  void fetch_alerts() {
+    if (is_active()) use(monitor_deliver_alerts);
+  }
+
+  nb::object next_alert() {
+    if (is_inherited()) return nb::none();
+    std::unique_lock lock(alerts_mutex_);
+    if (alerts_.empty()) return nb::none();
+    const Alert alert = std::move(alerts_.front());
+    alerts_.pop_front();
+    lock.unlock();
+    const auto bytes = [](const std::string& text) { return nb::bytes(text.data(), text.size()); };
+    return nb::make_tuple(alert.step, bytes(alert.rule), static_cast<int>(alert.severity),
+                          bytes(alert.tensor.value_or("")), alert.value, bytes(alert.message));
+  }
+
   void close(int ending, const nb::bytes& error) {
     if (!is_active()) return;
     closed_ = true;
@@ -96,7 +123,7 @@ class Run {
     const nb::gil_scoped_release released;
     const std::scoped_lock lock(mutex_);
     if (run_ == nullptr) throw nb::value_error("the run is closed");
-    check(function(run_, arguments...));
+    python::check(function(run_, arguments...));
   }
 
   void queue(Reader& reader, Members& members, const StepValues& values, bool keep_alive) {
@@ -131,6 +158,8 @@ class Run {
   std::string id_;
   std::mutex mutex_;
   monitor_run* run_ = nullptr;  // under mutex_; the GIL guards the rest
+  std::mutex alerts_mutex_;
+  std::deque<Alert> alerts_;  // under that
   bool closed_ = false;
   monitor_device device_{};
   nb::object scaler_;  // the library writes it in update_scaler()
@@ -167,6 +196,9 @@ void bind_run(nb::module_& module) {
           nb::arg(), any, any, any, any, any, any, nb::arg(), nb::arg(), nb::arg(), nb::arg())
       .def("update_scaler", &Run::update_scaler)
       .def("wait_verdict", &Run::wait_verdict)
+      .def("keep_alerts", &Run::keep_alerts)
+      .def("fetch_alerts", &Run::fetch_alerts)
+      .def("next_alert", &Run::next_alert)
       .def("close", &Run::close);
 }
 

@@ -16,12 +16,13 @@ from libmonitor._operations import (
     unscale_and_clip_,
     var,
 )
-from libmonitor._run import Run, Verdict
+from libmonitor._run import Alert, Run, Verdict
 from libmonitor._scaler import LossScaler
 from libmonitor._stats import Histogram, Quantile, Stats, stats
 from libmonitor._tensors import Group
 
 __all__ = [
+    "Alert",
     "Error",
     "Group",
     "Histogram",

@@ -5,7 +5,7 @@ import os
 import sys
 import traceback
 import weakref
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from types import TracebackType
 from typing import Any, Literal, NamedTuple, TypeAlias
@@ -17,6 +17,16 @@ Placement: TypeAlias = Literal["auto", "daemon", "in_process"]
 PathLike: TypeAlias = str | os.PathLike[str]
 
 _PLACEMENTS = (None, "auto", "daemon", "in_process")  # in the order of monitor_placement
+_SEVERITIES = ("info", "warning", "critical")
+
+
+class Alert(NamedTuple):
+    step: int
+    rule: str
+    severity: str  # "info", "warning" or "critical"
+    tensor: str | None  # the worst one, where a tensor is to blame
+    value: float
+    message: str
 
 
 class Verdict(NamedTuple):
@@ -46,7 +56,10 @@ class Run:
         job: str | None = None,
         attempt: int = 0,
         rank: int = 0,
+        on_alert: Callable[[Alert], object] | None = None,
     ) -> None:
+        self._handle: _native.Run | None = None
+        self.on_alert = on_alert
         if placement not in _PLACEMENTS:
             raise ValueError(f"placement is {placement!r}, and must be 'auto', 'daemon' or 'in_process'")
         if not 0 < close_timeout_s < 2**32 / 1000:
@@ -67,13 +80,54 @@ class Run:
             rank,
         )
         self.id = handle.id
-        self._handle: _native.Run | None = handle
+        self._handle = handle
+        handle.keep_alerts(on_alert is not None)
         weakref.finalize(self, _close_unattended, handle, _uncaught_error())
 
     @property
     def active(self) -> bool:
         """False once closed, and in a copy."""
         return self._handle is not None and self._handle.active
+
+    @property
+    def on_alert(self) -> Callable[[Alert], object] | None:
+        """Is called with each alert on the trainer's own thread, so it may save a checkpoint, or raise to stop.
+
+        It runs as `step` and `close` return, and under `libmonitor.torch` once the optimizer has stepped. An
+        alert arrives about 0.1 s after the device has passed its step.
+        """
+        return self._on_alert
+
+    @on_alert.setter
+    def on_alert(self, callback: Callable[[Alert], object] | None) -> None:
+        if callback is not None and not callable(callback):
+            raise TypeError(f"on_alert must be a function that takes an alert, not {callback!r}")
+        self._on_alert = callback
+        if self._handle is not None:
+            self._handle.keep_alerts(callback is not None)
+
+    def deliver_alerts(self) -> None:
+        """Calls `on_alert` for the alerts that have arrived: after `submit`, or between a graph's replays."""
+        if self._handle is not None:
+            self._handle.fetch_alerts()
+            self._hand_over_alerts()
+
+    def _hand_over_alerts(self) -> None:
+        while (
+            self._on_alert is not None and self._handle is not None and (fields := self._handle.next_alert())
+        ):
+            step, rule, severity, tensor, value, message = fields
+            name = os.fsdecode(tensor) or None
+            self._on_alert(
+                Alert(
+                    step,
+                    os.fsdecode(rule),
+                    _SEVERITIES[severity],
+                    name,
+                    value,
+                    message.decode(errors="replace"),
+                )
+            )
 
     def step(
         self,
@@ -96,6 +150,7 @@ class Run:
             self._handle.step(
                 gradients, weights, activations, optimizer_state, loss, loss_scale, scalars, step
             )
+            self._hand_over_alerts()
 
     def submit(
         self,
@@ -140,6 +195,8 @@ class Run:
         """Waits until every step is stored, and records the `error` that ended the run, if any."""
         if self._handle is not None:
             _close(self._handle, error)
+            if error is None:
+                self._hand_over_alerts()
 
     def __enter__(self) -> "Run":
         return self
@@ -150,7 +207,7 @@ class Run:
         self.close(error)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "_handle": None}
+        return {**self.__dict__, "_handle": None, "_on_alert": None}
 
     def __repr__(self) -> str:
         return f"<libmonitor.Run {self.name!r} {self.id}{'' if self.active else ', not active'}>"

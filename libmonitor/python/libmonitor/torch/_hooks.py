@@ -53,8 +53,11 @@ class Listener:
     def after_step(self, optimizer: Optimizer) -> None:
         """Also follows a step that a scaler skipped."""
 
+    def between_steps(self) -> None:
+        """Follows `after_step`, and alone may raise into the training loop."""
+
     def failed(self, error: Exception) -> None:
-        """One of the above raised. Training goes on."""
+        """Another of these raised. Training goes on."""
 
 
 listeners: list[Listener] = []
@@ -70,6 +73,9 @@ def _tell(event: str, *arguments: object) -> None:
                 getattr(listener, event)(*arguments)
             except Exception as error:
                 listener.failed(error)
+    if event == "after_step":
+        for listener in tuple(listeners):
+            listener.between_steps()
 
 
 def _wrap_backward(backward: Callable[..., None]) -> Callable[..., None]:

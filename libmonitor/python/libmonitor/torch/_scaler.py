@@ -174,6 +174,7 @@ class GradScaler(torch.amp.GradScaler):
                 result = optimizer.step(*args, **kwargs)
         self._loop_for(optimizer).after_step(optimizer)
         self._stepped.add(share)
+        self.run._hand_over_alerts()
         return result
 
     @_hooks.uncompiled
@@ -332,7 +333,8 @@ class GradScaler(torch.amp.GradScaler):
         self._set(**fields)
 
     def __getstate__(self) -> dict[str, Any]:
-        kept = {key: vars(self)[key] for key in ("max_norm", "_enabled", "_is_plain", "_options")}
+        kept = {key: vars(self)[key] for key in ("max_norm", "_enabled", "_is_plain")}
+        kept["_options"] = {**self._options, "on_alert": None}  # a function may not pickle
         return {**kept, "_settings": LossScaler.from_bytes(bytes(self._fetch()))}
 
     def __setstate__(self, state: dict[str, Any]) -> None:

@@ -36,12 +36,11 @@ def watch(
             raise TypeError(f"expected a torch.optim.Optimizer, not a {type(each).__name__}")
     if scaler is not None and not isinstance(scaler, torch.amp.GradScaler):
         raise TypeError(f"the scaler must be a GradScaler, not a {type(scaler).__name__}")
-    return (
-        joined_scaler(model, optimizers, step, activations)
-        or Loop(
-            model, optimizers, scaler=scaler, name=name, step=step, activations=activations, **run_options
-        )
-    ).run
+    loop = joined_scaler(model, optimizers, step, activations) or Loop(
+        model, optimizers, scaler=scaler, name=name, step=step, activations=activations, **run_options
+    )
+    loop.run.on_alert = run_options.get("on_alert", loop.run.on_alert)
+    return loop.run
 
 
 def joined_scaler(

@@ -156,6 +156,9 @@ class Loop(_hooks.Listener):
             if optimizer not in self._finalizers:
                 self._close_after([optimizer])
 
+    def between_steps(self) -> None:
+        self.run._hand_over_alerts()
+
     def failed(self, error: Exception) -> None:
         say(f"{error}; training goes on unwatched")
         self.run.close()
