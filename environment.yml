@@ -22,7 +22,7 @@ dependencies:
   - zstd=1.5
   - spdlog=1.17
   - cli11=2
-  - nlohmann_json=3.12
+  - rapidjson=1.1
   - cpp-httplib=0.43
   - libcurl=8
   - prometheus-cpp=1.3
@@ -42,6 +42,7 @@ dependencies:
   - numpy=2
   - pytorch-cpu=2
   - catch2=3
+  - nlohmann_json=3.12  # a parser other than the one that wrote the text
   - pytest=9
   - pandas=3
   - transformers=5

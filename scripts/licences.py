@@ -19,7 +19,7 @@ BUILT_IN = {
     "libboost-headers",
     "libhwy",
     "nanobind",
-    "nlohmann_json",
+    "rapidjson",
 }
 
 

@@ -8,7 +8,7 @@
 
 namespace monitor::history {
 
-// The layouts. A change to one is a new kFormatVersion.
+// The layouts. A new field goes at the end of its list, and none is ever moved, changed or taken out.
 
 void fields(auto& io, Is<kernels::Totals> auto& t) {
   io(t.tensor_count, t.non_finite_count, t.squares.sum, t.squares.unit, t.bad_tensor_count,
@@ -35,12 +35,24 @@ void fields(auto& io, Is<kernels::Partial> auto& p) {
   io(sums.origin, sums.count, sums.s1, sums.s2, sums.s3, sums.s4, p.moments.unit);
 }
 
+void fields(auto& io, Is<model::Schema> auto& s) { io(s.tensors, s.scalar_names); }
+
+// Its bins are stored apart.
+void fields(auto& io, Is<model::TensorResult> auto& r) { io(r.partial); }
+
+// The detail: what the step's summary does not hold.
+void fields(auto& io, Is<model::StepRecord> auto& r) { io(r.schema, r.tensors); }
+
 void fields(auto& io, Is<query::Extent> auto& e) { io(e.min, e.max); }
 
 void fields(auto& io, Is<query::Bucket> auto& b) {
   io(b.first_step, b.last_step, b.steps, b.loss, b.grad_norm, b.loss_scale, b.non_finite_steps,
      b.non_finite_loss_steps, b.skipped_steps, b.absent_steps, b.gap_steps);
 }
+
+void fields(auto& io, Is<ScalarExtent> auto& s) { io(s.name, s.finite, s.non_finite); }
+
+void fields(auto& io, Is<StepBucket> auto& b) { io(b.totals, b.scalars); }
 
 namespace {
 
@@ -66,7 +78,14 @@ std::string decompress(std::string_view block) {
 
 // A step's bins are words of count and distance from the bin before, stored as planes: every word's lowest
 // byte, then every word's next. Most planes are then constant, and cost neither time nor space.
-void add_planes(std::string& entries, const std::vector<model::TensorResult>& results, std::size_t words) {
+void add_bins(std::string& entries, const std::vector<model::TensorResult>& results) {
+  std::size_t words = 0;
+  for (const model::TensorResult& result : results) {
+    std::optional<std::uint16_t> length;
+    if (result.bins) length = static_cast<std::uint16_t>(result.bins->size());
+    Encoder{entries}(length);
+    words += length.value_or(0);
+  }
   std::vector<std::uint64_t> packed;
   packed.reserve(words);
   std::uint64_t used_bits = 0;
@@ -96,13 +115,11 @@ std::uint64_t word_at(std::string_view planes, std::size_t words, std::size_t in
   return word;
 }
 
-StepDetail next_detail(Decoder& in) {
-  StepDetail detail;
-  in(detail.tensors);
-  std::vector<std::optional<std::uint16_t>> lengths(detail.tensors.size());
+void read_bins(Decoder in, std::vector<model::TensorResult>& results) {
+  std::vector<std::optional<std::uint16_t>> lengths(results.size());
   std::size_t words = 0;
   for (auto& length : lengths) {
-    in(detail.results.emplace_back().partial, length);
+    in(length);
     words += length.value_or(0);
   }
   const std::string_view planes = in.take(in.next<std::uint8_t>() * words);
@@ -110,7 +127,7 @@ StepDetail next_detail(Decoder& in) {
   for (std::size_t i = 0; i < lengths.size(); ++i) {
     const auto& length = lengths[i];
     if (!length) continue;
-    auto& bins = detail.results[i].bins.emplace(*length);
+    auto& bins = results[i].bins.emplace(*length);
     std::uint32_t bin = 0;
     for (BinCount& entry : bins) {
       const std::uint64_t word = word_at(planes, words, index++);
@@ -118,7 +135,21 @@ StepDetail next_detail(Decoder& in) {
       entry = BinCount::of(bin, word >> kCountShift);
     }
   }
-  return detail;
+}
+
+// Gives the record all but its schema and detail.
+void restore(model::StepRecord& record, const model::StepSummary& step) {
+  record.sequence = step.sequence;
+  record.step = step.step;
+  record.time_ns = step.time_ns;
+  record.placement = step.placement;
+  record.loss = step.loss;
+  record.scale_before = step.scale_before;
+  record.scale_after = step.scale_after;
+  record.skipped = step.skipped;
+  record.marks = step.marks;
+  record.totals = step.totals;
+  for (const model::Scalar& scalar : step.scalars) record.scalars.push_back(scalar.value);
 }
 
 }  // namespace
@@ -138,15 +169,8 @@ void add_summary(std::string& entries, const model::StepSummary& step) { Encoder
 
 void add_detail(std::string& entries, const model::StepRecord& record) {
   Encoder out(entries);
-  out(record.sequence, record.schema->tensors);
-  std::size_t words = 0;
-  for (const model::TensorResult& result : record.tensors) {
-    std::optional<std::uint16_t> length;
-    if (result.bins) length = static_cast<std::uint16_t>(result.bins->size());
-    out(result.partial, length);
-    words += length.value_or(0);
-  }
-  add_planes(entries, record.tensors, words);
+  out(record.sequence, record);
+  out.framed([&] { add_bins(entries, record.tensors); });
 }
 
 std::vector<model::StepSummary> read_summaries(std::string_view block) {
@@ -156,21 +180,39 @@ std::vector<model::StepSummary> read_summaries(std::string_view block) {
   return steps;
 }
 
-StepDetail read_detail(std::string_view block, std::uint64_t sequence) {
-  const std::string entries = decompress(block);
-  for (Decoder in(entries);;) {
-    const bool wanted = in.next<std::uint64_t>() == sequence;
-    StepDetail detail = next_detail(in);
-    if (wanted) return detail;
+DetailBlock::DetailBlock(std::string_view block) : entries_(decompress(block)) {}
+
+model::StepRecord DetailBlock::read(const model::StepSummary& step, bool histograms) {
+  Decoder in(std::string_view(entries_).substr(next_));
+  while (in.next<std::uint64_t>() != step.sequence) {
+    in.frame();
+    in.frame();
   }
+  auto record = in.next<model::StepRecord>();
+  if (!record.schema || record.schema->tensors.size() != record.tensors.size()) {
+    throw std::runtime_error("a step's detail is damaged");
+  }
+  const std::string_view bins = in.frame();
+  next_ = bins.data() + bins.size() - entries_.data();
+  if (histograms) read_bins(Decoder(bins), record.tensors);
+  restore(record, step);
+  return record;
 }
 
-std::string encode_bucket(const query::Bucket& bucket) {
+model::StepRecord record_without_detail(const model::StepSummary& step) {
+  model::Schema schema;
+  for (const model::Scalar& scalar : step.scalars) schema.scalar_names.push_back(scalar.name);
+  model::StepRecord record{.schema = std::make_shared<const model::Schema>(std::move(schema))};
+  restore(record, step);
+  return record;
+}
+
+std::string encode_bucket(const StepBucket& bucket) {
   std::string bytes;
   Encoder{bytes}(bucket);
   return bytes;
 }
 
-query::Bucket decode_bucket(std::string_view bytes) { return Decoder(bytes).next<query::Bucket>(); }
+StepBucket decode_bucket(std::string_view bytes) { return Decoder(bytes).next<StepBucket>(); }
 
 }  // namespace monitor::history

@@ -4,8 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "libmonitor/model/summary.hpp"
-#include "libmonitor/query/rows.hpp"
+#include "daemon/history/buckets.hpp"
 
 namespace monitor::history {
 
@@ -18,14 +17,23 @@ void add_detail(std::string& entries, const model::StepRecord& record);
 // The rest throw when the bytes are damaged.
 std::vector<model::StepSummary> read_summaries(std::string_view block);
 
-struct StepDetail {
-  std::vector<model::TensorInfo> tensors;
-  std::vector<model::TensorResult> results;
+// One block of detail, whose steps are read in the order of their sequence numbers.
+class DetailBlock {
+ public:
+  explicit DetailBlock(std::string_view block);
+
+  // The record as it was received. Without `histograms` its tensors have no bins.
+  model::StepRecord read(const model::StepSummary& step, bool histograms);
+
+ private:
+  std::string entries_;
+  std::size_t next_ = 0;
 };
 
-StepDetail read_detail(std::string_view block, std::uint64_t sequence);
+// What is left of a record without its detail. Its schema names only the scalars.
+model::StepRecord record_without_detail(const model::StepSummary& step);
 
-std::string encode_bucket(const query::Bucket& bucket);
-query::Bucket decode_bucket(std::string_view bytes);
+std::string encode_bucket(const StepBucket& bucket);
+StepBucket decode_bucket(std::string_view bytes);
 
 }  // namespace monitor::history

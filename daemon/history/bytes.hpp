@@ -1,11 +1,15 @@
 // The history's primitives: little-endian fixed-width numbers, and what is built from them.
 //
 // Encoder and Decoder are called alike, so one function states a layout for both. A struct's layout is
-// `fields(io, value)`, found by argument-dependent lookup.
+// `fields(io, value)`, found by argument-dependent lookup. Every struct is stored behind its length, so a
+// layout can grow at its end: a field that an older file lacks keeps its default, and one that a newer file
+// adds is passed over.
 #pragma once
 
 #include <bit>
 #include <cstdint>
+#include <cstring>
+#include <memory>
 #include <optional>
 #include <stdexcept>
 #include <string>
@@ -32,13 +36,22 @@ class Encoder {
     (put(values), ...);
   }
 
+  // Whatever `write` adds, behind its length.
+  void framed(const auto& write) {
+    const std::size_t start = bytes_.size();
+    put(std::uint32_t{0});
+    write();
+    const auto length = static_cast<std::uint32_t>(bytes_.size() - start - sizeof(std::uint32_t));
+    std::memcpy(&bytes_[start], &length, sizeof(length));
+  }
+
  private:
   template <class T>
   void put(const T& value) {
     if constexpr (Fixed<T>) {
       bytes_.append(reinterpret_cast<const char*>(&value), sizeof(T));
     } else {
-      fields(*this, value);
+      framed([&] { fields(*this, value); });
     }
   }
   template <class T>
@@ -47,9 +60,17 @@ class Encoder {
     if (value) put(*value);
   }
   template <class T>
+  void put(const std::shared_ptr<const T>& value) {
+    put(*value);
+  }
+  template <class T>
   void put(const std::vector<T>& values) {
     put(static_cast<std::uint32_t>(values.size()));
-    for (const T& value : values) put(value);
+    if constexpr (Fixed<T>) {
+      bytes_.append(reinterpret_cast<const char*>(values.data()), values.size() * sizeof(T));
+    } else {
+      for (const T& value : values) put(value);
+    }
   }
   void put(const std::string& text) {
     put(static_cast<std::uint32_t>(text.size()));
@@ -64,9 +85,10 @@ class Decoder {
  public:
   explicit Decoder(std::string_view bytes) : rest_(bytes) {}
 
+  // Leaves alone the values that lie past the end.
   template <class... Values>
   void operator()(Values&... values) {
-    (get(values), ...);
+    ((at_end() ? void() : get(values)), ...);
   }
 
   template <class T>
@@ -83,26 +105,42 @@ class Decoder {
     return taken;
   }
 
+  // The bytes of the next struct or text.
+  std::string_view frame() { return take(next<std::uint32_t>()); }
+
   [[nodiscard]] bool at_end() const { return rest_.empty(); }
 
  private:
   template <class T>
   void get(T& value) {
     if constexpr (Fixed<T>) {
-      take(sizeof(T)).copy(reinterpret_cast<char*>(&value), sizeof(T));
+      std::memcpy(&value, take(sizeof(T)).data(), sizeof(T));
     } else {
-      fields(*this, value);
+      Decoder inner(frame());
+      fields(inner, value);
     }
   }
   template <class T>
   void get(std::optional<T>& value) {
-    if (next<bool>()) value = next<T>();
+    value = next<bool>() ? std::optional(next<T>()) : std::nullopt;
+  }
+  template <class T>
+  void get(std::shared_ptr<const T>& value) {
+    value = std::make_shared<const T>(next<T>());
   }
   template <class T>
   void get(std::vector<T>& values) {
-    for (auto left = next<std::uint32_t>(); left > 0; --left) values.push_back(next<T>());
+    const std::size_t count = next<std::uint32_t>();
+    if constexpr (Fixed<T>) {
+      const std::string_view bytes = take(count * sizeof(T));
+      values.resize(count);
+      bytes.copy(reinterpret_cast<char*>(values.data()), bytes.size());
+    } else {
+      values.clear();
+      while (values.size() < count) get(values.emplace_back());
+    }
   }
-  void get(std::string& text) { text = take(next<std::uint32_t>()); }
+  void get(std::string& text) { text = frame(); }
   void get(bool& flag) { flag = take(1)[0] != 0; }
 
   std::string_view rest_;

@@ -4,19 +4,25 @@
 
 #include <format>
 
+#include "libmonitor/query/json.hpp"
+
 namespace monitor::history {
 namespace {
 
 constexpr int kBusyTimeoutMs = 10'000;
 
-constexpr const char* kTables = R"sql(
-  CREATE TABLE run (id TEXT, name TEXT, job TEXT, attempt INT, rank INT, host TEXT, pid INT, command TEXT,
-                    started_ns INT, process_birth INT, config TEXT, state TEXT, steps INT, gap_steps INT,
-                    first_step INT, last_step INT, warnings INT, criticals INT, updated_ns INT,
-                    heartbeat_ns INT, sample_stride INT DEFAULT 1, slurm_job TEXT, ending TEXT, error TEXT);
+// A column named `json` holds a row as readers get it, so a field that is added to one needs no migration.
+constexpr std::array kMigrations{R"sql(
+  CREATE TABLE run (json TEXT, resumes TEXT, process_birth INT, heartbeat_ns INT, sample_stride INT DEFAULT 1,
+                    config TEXT);
   CREATE TABLE steps (first_sequence INTEGER PRIMARY KEY, last_sequence INT, min_step INT, max_step INT,
                       data BLOB);
   CREATE INDEX steps_by_step ON steps (max_step, min_step, last_sequence);
+  CREATE TABLE buckets (shift INT, cell INT, data BLOB, PRIMARY KEY (shift, cell)) WITHOUT ROWID;
+  CREATE TABLE alerts (sequence INT, severity TEXT, json TEXT);
+  CREATE INDEX alerts_by_sequence ON alerts (sequence, severity);
+  CREATE TABLE decisions (json TEXT);
+
   CREATE TABLE details (first_sequence INTEGER PRIMARY KEY, last_sequence INT, min_step INT, max_step INT,
                         data BLOB);
   CREATE TABLE retention (ordinal INTEGER PRIMARY KEY, first_sequence INT UNIQUE, last_sequence INT,
@@ -25,13 +31,14 @@ constexpr const char* kTables = R"sql(
   CREATE TRIGGER thin AFTER DELETE ON retention BEGIN
     DELETE FROM details WHERE first_sequence = old.first_sequence;
   END;
-  CREATE TABLE buckets (shift INT, cell INT, data BLOB, PRIMARY KEY (shift, cell)) WITHOUT ROWID;
-  CREATE TABLE alerts (sequence INT, step INT, rule TEXT, severity TEXT, tensor TEXT, value REAL,
-                       message TEXT);
-  CREATE INDEX alerts_by_sequence ON alerts (sequence);
-  CREATE TABLE decisions (step INT, decision TEXT, scale_before REAL, scale_after REAL, tensor TEXT,
-                          reason TEXT);
-)sql";
+
+  CREATE TABLE tensors (key INTEGER PRIMARY KEY, name TEXT, kind INT);
+  CREATE TABLE metrics (part INTEGER PRIMARY KEY, name TEXT);
+  CREATE TABLE nodes (id INTEGER PRIMARY KEY, level INT, first_sequence INT, last_sequence INT, bytes INT,
+                      tier TEXT, entries BLOB);
+  CREATE INDEX nodes_by_tier ON nodes (tier, level, first_sequence);
+  CREATE TABLE parts (id INTEGER PRIMARY KEY, data BLOB);
+)sql"};
 
 // SQLite's own waits grow to 100 ms, the very period of a run's commits, and can meet the lock every time.
 int wait_a_millisecond(void* /*context*/, int waits) {
@@ -41,8 +48,12 @@ int wait_a_millisecond(void* /*context*/, int waits) {
 
 }  // namespace
 
-double Statement::real(int column) {
-  return isColumnNull(column) ? std::numeric_limits<double>::quiet_NaN() : getColumn(column).getDouble();
+Migrations migrations() { return kMigrations; }
+
+std::string_view Statement::blob(int column) {
+  const SQLite::Column value = getColumn(column);
+  const void* bytes = value.getBlob();
+  return {static_cast<const char*>(bytes), static_cast<std::size_t>(value.getBytes())};
 }
 
 std::optional<std::int64_t> Statement::optional_integer(int column) {
@@ -60,49 +71,44 @@ Database::Database(const std::filesystem::path& file)
   sqlite3_busy_handler(getHandle(), wait_a_millisecond, nullptr);
 }
 
-std::optional<Head> Database::read_head() {
-  const int version = execAndGet("PRAGMA user_version").getInt();
-  if (version == 0) return std::nullopt;
-  if (version != kFormatVersion) {
+Statement& Database::prepared(std::string_view sql) {
+  const auto known = prepared_.find(sql);
+  if (known != prepared_.end()) return known->second;
+  return prepared_.try_emplace(std::string(sql), *this, std::string(sql)).first->second;
+}
+
+std::size_t Database::version(Migrations known) {
+  const int found = execAndGet("PRAGMA user_version").getInt();
+  if (found < 0 || found > std::ssize(known)) {
     throw std::runtime_error(
-        std::format("its format is version {}, and this monitord reads version {}", version, kFormatVersion));
+        std::format("its format is version {}, and this monitord reads up to version {}: upgrade libmonitor",
+                    found, known.size()));
   }
-  Statement row(*this,
-                "SELECT id, name, state, steps, gap_steps, first_step, last_step, warnings, criticals, job, "
-                "attempt, rank, host, pid, command, started_ns, updated_ns, process_birth, heartbeat_ns, "
-                "config, slurm_job, ending, error FROM run");
+  return found;
+}
+
+void Database::upgrade(Migrations known) {
+  for (std::size_t from = version(known); from < known.size(); ++from) {
+    exec(known[from]);
+    exec(std::format("PRAGMA user_version = {}", from + 1));
+  }
+}
+
+std::optional<Head> Database::read_head() {
+  if (version() == 0) return std::nullopt;
+  Statement row(*this, "SELECT json, process_birth, heartbeat_ns, config, resumes FROM run");
   if (!row.executeStep()) throw std::runtime_error("it describes no run");
-  Head head{{row.text(0), row.text(1), row.named<query::RunState>(2), row.count(3), row.count(4),
-             row.optional_integer(5), row.optional_integer(6), row.count(7), row.count(8), row.text(9),
-             row.getColumn(10).getInt(), row.getColumn(11).getInt(), row.text(12), row.integer(13),
-             row.text(14), row.integer(15), row.integer(16)},
-            row.optional_integer(17),
-            row.integer(18),
-            row.text(19)};
-  head.run.slurm_job = row.optional_text(20);
-  if (!row.isColumnNull(21)) head.run.ending = row.named<query::Ending>(21);
-  head.run.error = row.optional_text(22);
-  return head;
+  return Head{query::from_stored_json<query::RunRow>(row.blob(0)), row.optional_integer(1), row.integer(2),
+              row.text(3), row.optional_text(4)};
 }
 
 void Database::create(const Head& head) {
-  exec(kTables);
-  exec(std::format("PRAGMA user_version = {}", kFormatVersion));
-  const query::RunRow& run = head.run;
-  change(
-      "INSERT INTO run (id, name, job, attempt, rank, host, pid, command, started_ns, process_birth, config, "
-      "slurm_job) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-      run.id, run.name, run.job, run.attempt, run.rank, run.host, run.pid, run.command, run.started_ns,
-      head.process_birth, head.config, run.slurm_job);
+  change("INSERT INTO run (process_birth, config) VALUES (?, ?)", head.process_birth, head.config);
 }
 
 void Database::update_head(const Head& head) {
-  const query::RunRow& run = head.run;
-  change(
-      "UPDATE run SET (state, steps, gap_steps, first_step, last_step, warnings, criticals, updated_ns, "
-      "heartbeat_ns, ending, error) = (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-      run.state, run.steps, run.gap_steps, run.first_step, run.last_step, run.warnings, run.criticals,
-      run.updated_ns, head.heartbeat_ns, run.ending, run.error);
+  change("UPDATE run SET (json, resumes, heartbeat_ns) = (?, ?, ?)", query::to_json(head.run), head.resumes,
+         head.heartbeat_ns);
 }
 
 }  // namespace monitor::history

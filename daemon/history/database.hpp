@@ -4,12 +4,17 @@
 #include <SQLiteCpp/SQLiteCpp.h>
 
 #include <filesystem>
+#include <map>
+#include <span>
 
 #include "daemon/history/head.hpp"
 
 namespace monitor::history {
 
-inline constexpr int kFormatVersion = 1;
+// The SQL that turns a file of version i into one of version i + 1, from the empty file on. An entry that has
+// been released never changes.
+using Migrations = std::span<const char* const>;
+Migrations migrations();
 
 struct Blob {
   std::string_view bytes;
@@ -22,7 +27,7 @@ class Statement : public SQLite::Statement {
 
   template <class... Values>
   Statement& with(const Values&... values) {
-    reset();
+    tryReset();  // which reports again how the last use failed
     [[maybe_unused]] int place = 0;
     (put(++place, values), ...);
     return *this;
@@ -32,15 +37,9 @@ class Statement : public SQLite::Statement {
   std::int64_t integer(int column) { return getColumn(column).getInt64(); }
   std::uint64_t count(int column) { return static_cast<std::uint64_t>(integer(column)); }
   std::string text(int column) { return getColumn(column).getString(); }
-  double real(int column);  // SQLite stores NaN as NULL
+  std::string_view blob(int column);  // lasts until the next row
   std::optional<std::int64_t> optional_integer(int column);
   std::optional<std::string> optional_text(int column);
-
-  template <model::Named Enum>
-  Enum named(int column) {
-    if (const auto value = model::named<Enum>(text(column))) return *value;
-    throw std::runtime_error("unknown word '" + text(column) + "'");
-  }
 
  private:
   void put(int place, std::integral auto value) { bind(place, static_cast<std::int64_t>(value)); }
@@ -61,17 +60,27 @@ class Database : public SQLite::Database {
   // The file must exist; an empty one is a run that has not begun.
   explicit Database(const std::filesystem::path& file);
 
+  // Prepares each text once. A query that is not read to its end must be reset(), or it keeps its lock.
+  Statement& prepared(std::string_view sql);
+
   template <class... Values>
-  int change(const char* sql, const Values&... values) {
-    return Statement(*this, sql).with(values...).exec();
+  int change(std::string_view sql, const Values&... values) {
+    return prepared(sql).with(values...).exec();
   }
 
-  // Empty before the run has begun. Throws for a format of another version.
+  // Throws for a version that `known` does not reach.
+  std::size_t version(Migrations known = migrations());
+
+  // Empty before the run has begun.
   std::optional<Head> read_head();
 
-  // Both belong inside a transaction.
+  // The rest belong inside a transaction.
+  void upgrade(Migrations known = migrations());
   void create(const Head& head);
   void update_head(const Head& head);
+
+ private:
+  std::map<std::string, Statement, std::less<>> prepared_;
 };
 
 }  // namespace monitor::history

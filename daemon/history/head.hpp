@@ -8,8 +8,9 @@ namespace monitor::history {
 struct Head {
   query::RunRow run;  // its state is `running` for as long as the run is open
   std::optional<std::int64_t> process_birth;
-  std::int64_t heartbeat_ns = 0;  // when a daemon last wrote
-  std::string config;             // the user's YAML, as it was when the run began
+  std::int64_t heartbeat_ns = 0;       // when a daemon last wrote
+  std::string config;                  // the user's YAML, as it was when the run began
+  std::optional<std::string> resumes;  // the id of the run that this file is a later attempt of
 };
 
 }  // namespace monitor::history

@@ -1,203 +1,157 @@
 #include "daemon/history/reader.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <ranges>
 
-#include "daemon/history/blocks.hpp"
-#include "daemon/history/buckets.hpp"
-#include "daemon/history/database.hpp"
-#include "daemon/history/to_rows.hpp"
+#include "daemon/history/attempt.hpp"
 
 namespace monitor::history {
 namespace {
 
-using model::StepSummary;
-using query::Detail;
 using query::StepRange;
 
-constexpr std::uint64_t kLastSequence = std::numeric_limits<std::int64_t>::max();
-
-// The first sequences of the step blocks that may hold a step of `range` recorded after `after`, rising.
-std::vector<std::uint64_t> blocks_for(Database& database, StepRange range, std::uint64_t after = 0) {
-  Statement rows(database,
-                 "SELECT first_sequence FROM steps INDEXED BY steps_by_step "
-                 "WHERE max_step >= ? AND min_step <= ? AND last_sequence > ? ORDER BY first_sequence");
-  std::vector<std::uint64_t> blocks;
-  for (rows.with(range.from, range.to, after); rows.executeStep();) blocks.push_back(rows.count(0));
-  return blocks;
-}
-
-// The block of steps that holds `sequence`, or else the one before.
-std::vector<StepSummary> summaries_at(Database& database, std::uint64_t sequence) {
-  Statement row(database,
-                "SELECT data FROM steps WHERE first_sequence <= ? ORDER BY first_sequence DESC LIMIT 1");
-  return row.with(sequence).executeStep() ? read_summaries(row.text(0)) : std::vector<StepSummary>();
-}
-
-// A step number may have been recorded twice, as after a rollback. The later record counts.
-std::optional<StepSummary> find_step(Database& database, std::int64_t number) {
-  const auto blocks = blocks_for(database, {number, number});
-  for (const std::uint64_t block : std::views::reverse(blocks)) {
-    const auto steps = summaries_at(database, block);
-    const auto found = std::ranges::find(steps.rbegin(), steps.rend(), number, &StepSummary::step);
-    if (found != steps.rend()) return *found;
+// Calls `take` with each bucket, rising, and returns their width.
+std::uint64_t gather(const Attempts& attempts, StepRange range, std::uint64_t most_buckets,
+                     const std::function<void(const StepBucket&)>& take) {
+  const auto zoom = zoom_for(attempts, range, most_buckets);
+  if (!zoom) return 1;
+  Buckets buckets(zoom->shift);
+  for (Attempt* attempt : attempts) attempt->add_buckets(*zoom, buckets);
+  for (const auto& [cell, bucket] : buckets.cells()) {
+    const std::int64_t first_step = bucket.totals.first_step;
+    if (first_step >= zoom->range.from && first_step <= zoom->range.to) take(bucket);
   }
-  return std::nullopt;
+  return zoom->width();
 }
 
-// The latest step with detail, or else the latest.
-std::optional<StepSummary> find_latest(Database& database) {
-  Statement row(database, "SELECT last_sequence FROM retention ORDER BY ordinal DESC LIMIT 1");
-  const std::uint64_t sequence = row.executeStep() ? row.count(0) : kLastSequence;
-  const auto steps = summaries_at(database, sequence);
-  if (steps.empty()) return std::nullopt;
-  const auto found = std::ranges::find(steps, sequence, &StepSummary::sequence);
-  return found != steps.end() ? *found : steps.back();
-}
-
-std::optional<std::int64_t> nearest_whole_step(Database& database, std::uint64_t sequence) {
-  Statement row(
-      database,
-      "SELECT iif(first_sequence > ?1, min_step, max_step) FROM details WHERE first_sequence = "
-      "(SELECT first_sequence FROM retention ORDER BY max(first_sequence - ?1, ?1 - last_sequence))");
-  return row.with(sequence).executeStep() ? std::optional(row.integer(0)) : std::nullopt;
-}
-
-// Finds what became of steps' detail. Steps must be asked for in the order they were recorded.
-class DetailFinder {
+// Lets the files' writers in for as long as it lives. One inside another does nothing.
+class Unlocked {
  public:
-  explicit DetailFinder(Database& database)
-      : row_(database,
-             "SELECT first_sequence, last_sequence FROM retention WHERE first_sequence <= ? "
-             "ORDER BY first_sequence DESC LIMIT 1") {}
-
-  Detail find(const StepSummary& step) {
-    if (!step.has_detail) return Detail::dropped;
-    if (step.sequence > last_sequence_ && row_.with(step.sequence).executeStep()) {
-      block_ = row_.count(0);
-      last_sequence_ = row_.count(1);
+  explicit Unlocked(const Attempts& attempts) {
+    for (Attempt* attempt : attempts) {
+      if (attempt->database().tryExec("COMMIT") == SQLite::OK) unlocked_.push_back(attempt);
     }
-    return step.sequence <= last_sequence_ ? Detail::whole : Detail::thinned;
   }
-
-  // The key of the block that holds the last whole step found.
-  [[nodiscard]] std::uint64_t block() const { return block_; }
+  ~Unlocked() {
+    for (Attempt* attempt : unlocked_) attempt->database().tryExec("BEGIN");
+  }
+  Unlocked(const Unlocked&) = delete;
+  Unlocked& operator=(const Unlocked&) = delete;
 
  private:
-  Statement row_;
-  std::uint64_t block_ = 0;
-  std::uint64_t last_sequence_ = 0;
+  Attempts unlocked_;
 };
 
-// The narrowest buckets of which at most `buckets` cover the range.
-int shift_for(StepRange range, std::uint64_t buckets) {
-  const auto span = [&](int shift) {
-    return static_cast<std::uint64_t>(range.to >> shift) - static_cast<std::uint64_t>(range.from >> shift);
-  };
-  int shift = 0;
-  while (shift < std::numeric_limits<std::int64_t>::digits && span(shift) >= buckets) ++shift;
-  return shift;
-}
-
-// Holds at least every bucket of the range, which must begin and end with one.
-Buckets gather(Database& database, StepRange range, int shift) {
-  Buckets buckets(shift);
-  if (shift < kStoredShifts.front()) {
-    for (const std::uint64_t block : blocks_for(database, range)) {
-      for (const StepSummary& step : summaries_at(database, block)) buckets.add(step);
-    }
-    return buckets;
-  }
-  const int stored = *std::prev(std::ranges::upper_bound(kStoredShifts, shift));
-  Statement rows(database, "SELECT data FROM buckets WHERE shift = ? AND cell BETWEEN ? AND ?");
-  rows.with(stored, range.from >> stored, range.to >> stored);
-  while (rows.executeStep()) buckets.add(decode_bucket(rows.text(0)));
-  return buckets;
+void pad(query::ScalarTrack& track, std::size_t columns) {
+  track.min.resize(columns, NAN);
+  track.max.resize(columns, NAN);
+  track.non_finite.resize(columns);
 }
 
 }  // namespace
 
-Reader::Reader(const std::filesystem::path& file) : database_(std::make_unique<Database>(file)) {
-  database_->exec("BEGIN");
-  head_ = database_->read_head();
+std::optional<Zoom> zoom_for(const Attempts& attempts, StepRange range, std::uint64_t buckets) {
+  StepRange recorded{StepRange().to, StepRange().from};
+  for (Attempt* attempt : attempts) {
+    const StepRange extent = attempt->extent().value_or(recorded);
+    recorded = {std::min(recorded.from, extent.from), std::max(recorded.to, extent.to)};
+  }
+  range = {std::max(range.from, recorded.from), std::min(range.to, recorded.to)};
+  return range.from > range.to ? std::nullopt : std::optional(Zoom::of(range, buckets));
+}
+
+Reader::Reader(const std::vector<std::filesystem::path>& attempts) {
+  for (const std::filesystem::path& file : attempts) {
+    attempts_.push_back(
+        std::make_unique<Attempt>(file, attempts_.empty() ? 0 : attempts_.back()->last_sequence()));
+  }
 }
 
 Reader::~Reader() = default;
 
-StepSummary Reader::last_step() const {
-  const auto steps = summaries_at(*database_, kLastSequence);
-  return steps.empty() ? StepSummary() : steps.back();
+Attempts Reader::attempts(std::optional<std::int32_t> number) const {
+  Attempts chosen;
+  for (const auto& attempt : attempts_) {
+    if (!number || attempt->number() == *number) chosen.push_back(attempt.get());
+  }
+  return chosen;
 }
 
+const std::optional<Head>& Reader::head() const { return attempts_.back()->head(); }
+
+model::StepSummary Reader::last_step() const { return attempts_.back()->last_step(); }
+
+std::vector<query::TensorName> Reader::tensor_names() const { return attempts_.back()->tensor_names(); }
+
 std::vector<query::StepRow> Reader::steps(const query::StepsQuery& query) const {
-  DetailFinder details(*database_);
   std::vector<query::StepRow> rows;
-  for (const std::uint64_t block : blocks_for(*database_, query.range, query.after)) {
-    for (const StepSummary& step : summaries_at(*database_, block)) {
-      if (step.sequence <= query.after || step.step < query.range.from || step.step > query.range.to)
-        continue;
-      if (rows.size() == query.limit) return rows;
-      rows.push_back(row_of(step, details.find(step)));
-    }
-  }
+  for (Attempt* attempt : attempts(query.range.attempt)) attempt->add_steps(query, rows);
   return rows;
 }
 
 query::Series Reader::series(StepRange range, std::uint64_t buckets) const {
-  Statement extent(*database_, "SELECT min(min_step), max(max_step) FROM steps INDEXED BY steps_by_step");
-  extent.executeStep();
-  range = {std::max(range.from, extent.integer(0)), std::min(range.to, extent.integer(1))};
-  if (range.from > range.to) return {};
+  query::Series series;
+  series.width = gather(attempts(range.attempt), range, buckets,
+                        [&](const StepBucket& bucket) { series.buckets.push_back(bucket.totals); });
+  return series;
+}
 
-  const int shift = shift_for(range, buckets);
-  query::Series series{.width = std::uint64_t{1} << shift};
-  const auto low_bits = static_cast<std::int64_t>(series.width - 1);
-  range = {range.from & ~low_bits, range.to | low_bits};
-  const Buckets gathered = gather(*database_, range, shift);
-  for (const auto& [cell, bucket] : gathered.cells()) {
-    if (bucket.first_step >= range.from && bucket.first_step <= range.to) series.buckets.push_back(bucket);
+query::ScalarSeries Reader::scalars(StepRange range, std::uint64_t buckets) const {
+  query::ScalarSeries series;
+  std::map<std::string, query::ScalarTrack> tracks;
+  series.width = gather(attempts(range.attempt), range, buckets, [&](const StepBucket& bucket) {
+    if (bucket.scalars.empty()) return;
+    series.columns.push_back({bucket.totals.first_step, bucket.totals.last_step, bucket.totals.steps});
+    for (const ScalarExtent& scalar : bucket.scalars) {
+      query::ScalarTrack& track = tracks[scalar.name];
+      pad(track, series.columns.size());
+      track.min.back() = scalar.finite ? scalar.finite->min : NAN;
+      track.max.back() = scalar.finite ? scalar.finite->max : NAN;
+      track.non_finite.back() = scalar.non_finite ? 1 : 0;
+    }
+  });
+  for (auto& [name, track] : tracks) {
+    track.name = name;
+    pad(track, series.columns.size());
+    series.scalars.push_back(std::move(track));
   }
   return series;
 }
 
 query::StepTensors Reader::tensors(const query::TensorsQuery& query) const {
-  const auto step = query.step ? find_step(*database_, *query.step) : find_latest(*database_);
-  if (!step) return {};
-  DetailFinder details(*database_);
-  query::StepTensors answer{
-      .step = step->step, .detail = details.find(*step), .loss_scale = step->scale_before};
-  if (answer.detail != Detail::whole) {
-    answer.nearest_whole_step = nearest_whole_step(*database_, step->sequence);
-    return answer;
+  const Attempts chosen = attempts(query.attempt);
+  for (Attempt* attempt : std::views::reverse(chosen)) {
+    if (query::StepTensors answer = attempt->tensors(query); answer.step) return answer;
   }
-  Statement row(*database_, "SELECT data FROM details WHERE first_sequence = ?");
-  row.with(details.block()).executeStep();
-  answer.tensors = rows_of(read_detail(row.text(0), step->sequence), *step, query);
-  return answer;
+  return {};
+}
+
+query::Grid Reader::grid(const query::GridQuery& query) const {
+  return read_grid(attempts(query.range.attempt), query);
+}
+
+query::Distribution Reader::distribution(const query::DistributionQuery& query) const {
+  return read_distribution(attempts(query.range.attempt), query);
 }
 
 std::vector<model::Alert> Reader::alerts(std::uint64_t skip) const {
-  Statement row(
-      *database_,
-      "SELECT step, rule, severity, tensor, value, message FROM alerts WHERE rowid > ? ORDER BY rowid");
   std::vector<model::Alert> alerts;
-  for (row.with(skip); row.executeStep();) {
-    alerts.push_back({row.integer(0), row.text(1), row.named<model::Severity>(2), row.optional_text(3),
-                      row.real(4), row.text(5)});
-  }
+  for (Attempt* attempt : attempts()) attempt->add_alerts(skip, alerts);
   return alerts;
 }
 
 std::vector<model::ScaleDecision> Reader::decisions(std::uint64_t skip) const {
-  Statement row(*database_,
-                "SELECT step, decision, scale_before, scale_after, tensor, reason FROM decisions "
-                "WHERE rowid > ? ORDER BY rowid");
   std::vector<model::ScaleDecision> decisions;
-  for (row.with(skip); row.executeStep();) {
-    decisions.push_back({row.integer(0), row.named<model::Decision>(1), row.real(2), row.real(3),
-                         row.optional_text(4), row.text(5)});
-  }
+  for (Attempt* attempt : attempts()) attempt->add_decisions(skip, decisions);
   return decisions;
+}
+
+void Reader::for_each_step(const RecordsQuery& query, const StepVisitor& visit) const {
+  const Unlocked unlocked(attempts());
+  for (Attempt* attempt : attempts(query.range.attempt)) {
+    if (!attempt->for_each_step(query, visit)) return;
+  }
 }
 
 }  // namespace monitor::history

@@ -1,20 +1,21 @@
-// Keeps a run's per-tensor detail within its budget: half for the most recent blocks, a quarter for the
-// blocks around its first alerts, and a quarter for an even sample of the rest.
+// Keeps a run's per-tensor data within its budget. docs/history.md gives the shares.
+// Both classes are plain values, so that a transaction can work on a copy and drop it on failure.
 #pragma once
 
 #include <cstdint>
+#include <vector>
 
 namespace monitor::history {
 
 class Database;
 
-// A plain value, so that a transaction can work on a copy and drop it on failure.
-class Retention {
+// Whole detail: the most recent blocks, those around alerts, and an even sample of the rest.
+class DetailRetention {
  public:
   static constexpr std::uint64_t kStepsAroundAlert = 16;
 
-  Retention() = default;
-  Retention(Database& database, std::uint64_t budget_bytes);
+  DetailRetention() = default;
+  DetailRetention(Database& database, std::uint64_t budget_bytes);
 
   // Counts a block that will not grow any more, and thins older ones to make room.
   void admit(Database& database, std::uint64_t block_bytes);
@@ -28,6 +29,27 @@ class Retention {
   std::uint64_t alert_bytes_ = 0;
   std::uint64_t sample_bytes_ = 0;
   std::uint64_t sample_stride_ = 1;  // the sample is the blocks whose ordinal this divides
+};
+
+// The tree of digests. Its levels get equal room, so each reaches about eight times further back than the one
+// below. Single steps stay around alerts, and so do the nodes that lead to them.
+class TreeRetention {
+ public:
+  static constexpr std::uint64_t kStepsAroundAlert = 32;
+
+  TreeRetention() = default;
+  TreeRetention(Database& database, std::uint64_t budget_bytes);
+
+  // Counts a node that has been closed.
+  void admit(std::size_t level, std::uint64_t node_bytes);
+  void make_room(Database& database);
+
+ private:
+  void retire_oldest(Database& database, std::size_t level);
+
+  std::uint64_t budget_bytes_ = 0;
+  std::uint64_t alert_bytes_ = 0;
+  std::vector<std::uint64_t> recent_bytes_;  // by level
 };
 
 }  // namespace monitor::history

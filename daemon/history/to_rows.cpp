@@ -37,22 +37,21 @@ query::StepRow row_of(const model::StepSummary& step, query::Detail detail) {
           .spiked = step.marks.spiked};
 }
 
-std::vector<query::TensorRow> rows_of(const StepDetail& detail, const model::StepSummary& step,
-                                      const query::TensorsQuery& query) {
+std::vector<query::TensorRow> rows_of(const model::StepRecord& record, const query::TensorsQuery& query) {
   std::vector<query::TensorRow> rows;
-  for (std::size_t i = 0; i < detail.tensors.size(); ++i) {
-    const model::TensorInfo& tensor = detail.tensors[i];
+  for (std::size_t i = 0; i < record.tensors.size(); ++i) {
+    const model::TensorInfo& tensor = record.schema->tensors[i];
     if (query.name && !query::reads_alike(tensor.name, *query.name)) continue;
     rows.push_back({.name = tensor.name,
                     .shape = tensor.shape,
                     .dtype = std::string(name_of(tensor.dtype)),
                     .kind = std::string(name_of(tensor.kind)),
                     .absent = tensor.absent,
-                    .step = step.step,
+                    .step = record.step,
                     .global_shape = tensor.global_shape,
                     .shard_offset = tensor.shard_offset});
     if (tensor.absent) continue;
-    add_figures(rows.back(), detail.results[i], divisor_for(tensor, step.scale_before), query.histograms);
+    add_figures(rows.back(), record.tensors[i], divisor_for(tensor, record.scale_before), query.histograms);
   }
   return rows;
 }

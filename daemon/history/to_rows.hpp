@@ -7,7 +7,6 @@ namespace monitor::history {
 
 query::StepRow row_of(const model::StepSummary& step, query::Detail detail);
 
-std::vector<query::TensorRow> rows_of(const StepDetail& detail, const model::StepSummary& step,
-                                      const query::TensorsQuery& query);
+std::vector<query::TensorRow> rows_of(const model::StepRecord& record, const query::TensorsQuery& query);
 
 }  // namespace monitor::history

@@ -7,6 +7,7 @@
 #include "daemon/history/blocks.hpp"
 #include "daemon/history/database.hpp"
 #include "libmonitor/os/descriptor.hpp"
+#include "libmonitor/query/json.hpp"
 
 namespace monitor::history {
 namespace {
@@ -30,15 +31,19 @@ Writer::Writer(const std::filesystem::path& file, const Head& head, std::uint64_
   database_ = std::make_unique<Database>(file);
   database_->exec("PRAGMA page_size = 8192; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = OFF");
   SQLite::Transaction transaction(*database_, SQLite::TransactionBehavior::IMMEDIATE);
-  const auto stored = database_->read_head();
-  if (!stored) database_->create(head);
-  head_ = stored.value_or(head);
+  const bool is_new = database_->version() == 0;
+  database_->upgrade();
+  if (is_new) database_->create(head);
+  head_ = is_new ? head : database_->read_head().value_or(head);
+  sequence_ = head_.run.steps + head_.run.gap_steps;
   head_.run.state = query::RunState::running;
   head_.run.ending.reset();
   head_.run.error.reset();
   head_.heartbeat_ns = head.heartbeat_ns;
   database_->update_head(head_);
-  retention_ = Retention(*database_, detail_bytes);
+  detail_retention_ = DetailRetention(*database_, detail_bytes);
+  tree_retention_ = TreeRetention(*database_, detail_bytes);
+  tree_ = TreeWriter(*database_);
   transaction.commit();
 }
 
@@ -61,13 +66,22 @@ Writer::Block Writer::Block::compressed() const {
   return {first_sequence, last_sequence, min_step, max_step, compress(bytes)};
 }
 
+void Writer::resume(const std::string& run_id, std::int32_t attempt) {
+  head_.resumes = run_id;
+  head_.run.attempt = attempt;
+}
+
 void Writer::add(const model::StepRecord& record, const model::StepSummary& step) {
+  add_thinned(record, step);
+  if (!step.has_detail) return;
+  add_detail(details_.open.bytes, record);
+  details_.note_entry(step.sequence, step.step, step.step, kDetailBlockBytes);
+}
+
+void Writer::add_thinned(const model::StepRecord& record, const model::StepSummary& step) {
   add_summary(steps_.open.bytes, step);
   steps_.note_entry(step.sequence, gap_step_of(step), step.step, kStepBlockBytes);
-  if (step.has_detail) {
-    add_detail(details_.open.bytes, record);
-    details_.note_entry(step.sequence, step.step, step.step, kDetailBlockBytes);
-  }
+  if (step.has_detail) tree_.add(record);
   buckets_.add(step);
 
   query::RunRow& run = head_.run;
@@ -76,7 +90,7 @@ void Writer::add(const model::StepRecord& record, const model::StepSummary& step
   run.first_step = std::min(run.first_step.value_or(step.step), step.step);
   run.last_step = std::max(run.last_step.value_or(step.step), step.step);
   sequence_ = step.sequence;
-  has_news_ = true;
+  has_new_steps_ = true;
 }
 
 void Writer::add(const model::Alert& alert) {
@@ -95,22 +109,26 @@ void Writer::add(const model::RunEnd& end) {
 
 void Writer::commit(std::int64_t now_ns) {
   Head head = head_;
-  Retention retention = retention_;
+  DetailRetention detail_retention = detail_retention_;
+  TreeRetention tree_retention = tree_retention_;
   head.heartbeat_ns = now_ns;
   SQLite::Transaction transaction(*database_, SQLite::TransactionBehavior::IMMEDIATE);
-  if (has_news_) {
+  store_events();  // first, since retention looks at the alerts
+  if (has_new_steps_) {
     head.run.updated_ns = now_ns;
-    store_events();  // first, since retention looks at the alerts
     store_steps();
-    store_details(retention);
+    store_details(detail_retention);
+    store_tree(tree_retention);
     store_buckets();
   }
   database_->update_head(head);
   transaction.commit();
 
   head_ = std::move(head);
-  retention_ = retention;
-  has_news_ = false;
+  detail_retention_ = detail_retention;
+  tree_retention_ = std::move(tree_retention);
+  has_new_steps_ = false;
+  tree_.note_committed();
   steps_.full.clear();
   details_.full.clear();
   buckets_ = Buckets(kStoredShifts.front());
@@ -119,9 +137,8 @@ void Writer::commit(std::int64_t now_ns) {
 }
 
 void Writer::store(const char* table, const Block& block) {
-  database_->change(std::format("REPLACE INTO {} VALUES (?, ?, ?, ?, ?)", table).c_str(),
-                    block.first_sequence, block.last_sequence, block.min_step, block.max_step,
-                    Blob{block.bytes});
+  database_->change(std::format("REPLACE INTO {} VALUES (?, ?, ?, ?, ?)", table), block.first_sequence,
+                    block.last_sequence, block.min_step, block.max_step, Blob{block.bytes});
 }
 
 void Writer::store_steps() {
@@ -129,7 +146,7 @@ void Writer::store_steps() {
   if (!steps_.open.bytes.empty()) store("steps", steps_.open.compressed());
 }
 
-void Writer::store_details(Retention& retention) {
+void Writer::store_details(DetailRetention& retention) {
   const auto store_detail = [&](const Block& block) {
     store("details", block);
     database_->change(
@@ -144,31 +161,29 @@ void Writer::store_details(Retention& retention) {
   if (!details_.open.bytes.empty()) store_detail(details_.open.compressed());
 }
 
+void Writer::store_tree(TreeRetention& retention) {
+  for (const auto& [level, bytes] : tree_.store(*database_)) retention.admit(level, bytes);
+  retention.make_room(*database_);
+}
+
 void Writer::store_buckets() {
   Statement stored(*database_, "SELECT data FROM buckets WHERE shift = ? AND cell = ?");
-  Statement replace(*database_, "REPLACE INTO buckets VALUES (?, ?, ?)");
   for (const int shift : kStoredShifts) {
     Buckets level(shift);
     for (const auto& [cell, bucket] : buckets_.cells()) level.add(bucket);
-    for (const auto& [cell, bucket] : level.cells()) {
-      const bool exists = stored.with(shift, cell).executeStep();
-      const std::string bytes = encode_bucket(exists ? merge(bucket, decode_bucket(stored.text(0))) : bucket);
-      replace.with(shift, cell, Blob{bytes}).exec();
+    for (auto [cell, bucket] : level.cells()) {
+      if (stored.with(shift, cell).executeStep()) bucket.take(decode_bucket(stored.blob(0)));
+      database_->change("REPLACE INTO buckets VALUES (?, ?, ?)", shift, cell, Blob{encode_bucket(bucket)});
     }
   }
 }
 
 void Writer::store_events() {
-  Statement add_alert(*database_, "INSERT INTO alerts VALUES (?, ?, ?, ?, ?, ?, ?)");
   for (const auto& [sequence, alert] : alerts_) {
-    add_alert.with(sequence, alert.step, alert.rule, alert.severity, alert.tensor, alert.value, alert.message)
-        .exec();
+    database_->change("INSERT INTO alerts VALUES (?, ?, ?)", sequence, alert.severity, query::to_json(alert));
   }
-  Statement add_decision(*database_, "INSERT INTO decisions VALUES (?, ?, ?, ?, ?, ?)");
-  for (const model::ScaleDecision& entry : decisions_) {
-    add_decision
-        .with(entry.step, entry.decision, entry.scale_before, entry.scale_after, entry.tensor, entry.reason)
-        .exec();
+  for (const model::ScaleDecision& decision : decisions_) {
+    database_->change("INSERT INTO decisions VALUES (?)", query::to_json(decision));
   }
 }
 

@@ -7,6 +7,7 @@
 #include "daemon/history/buckets.hpp"
 #include "daemon/history/head.hpp"
 #include "daemon/history/retention.hpp"
+#include "daemon/history/tree.hpp"
 
 namespace monitor::history {
 
@@ -18,16 +19,22 @@ class Writer {
   Writer(const Writer&) = delete;
   Writer& operator=(const Writer&) = delete;
 
+  // Makes this file a later attempt of another run.
+  void resume(const std::string& run_id, std::int32_t attempt);
+
   // These only fill memory. An alert belongs to the step that was added last.
   void add(const model::StepRecord& record, const model::StepSummary& step);
   void add(const model::Alert& alert);
   void add(const model::ScaleDecision& decision);
   void add(const model::RunEnd& end);
 
+  // Stores a step as retention would leave it: its totals and its tensors' extremes, but no detail.
+  void add_thinned(const model::StepRecord& record, const model::StepSummary& step);
+
   // One transaction. When it throws, nothing was stored and nothing is forgotten.
   void commit(std::int64_t now_ns);
 
-  [[nodiscard]] bool has_news() const { return has_news_; }
+  [[nodiscard]] bool has_news() const { return has_new_steps_ || !alerts_.empty() || !decisions_.empty(); }
   [[nodiscard]] std::int64_t committed_ns() const { return head_.heartbeat_ns; }
 
  private:
@@ -52,17 +59,20 @@ class Writer {
 
   void store(const char* table, const Block& block);
   void store_steps();
-  void store_details(Retention& retention);
+  void store_details(DetailRetention& retention);
+  void store_tree(TreeRetention& retention);
   void store_buckets();
   void store_events();
 
   std::unique_ptr<Database> database_;
   Head head_;
-  Retention retention_;
-  bool has_news_ = false;
+  DetailRetention detail_retention_;
+  TreeRetention tree_retention_;
+  bool has_new_steps_ = false;
   std::uint64_t sequence_ = 0;
   BlockQueue steps_;
   BlockQueue details_;
+  TreeWriter tree_;
   Buckets buckets_{kStoredShifts.front()};
   std::vector<std::pair<std::uint64_t, model::Alert>> alerts_;
   std::vector<model::ScaleDecision> decisions_;

@@ -32,8 +32,9 @@ history::Head first_head(const model::RunInfo& run, const Config& config, std::i
 }  // namespace
 
 Recorder::Recorder(const std::filesystem::path& file, const model::RunInfo& run, Config config, Clock clock,
-                   Observer observer)
+                   Observer observer, FindResumed find_resumed)
     : observer_(std::move(observer)),
+      find_resumed_(std::move(find_resumed)),
       file_(file),
       config_(std::move(config)),
       clock_(std::move(clock)),
@@ -41,10 +42,22 @@ Recorder::Recorder(const std::filesystem::path& file, const model::RunInfo& run,
       last_(history::Reader(file).last_step()),
       stored_sequence_(last_.sequence) {}
 
+// Returns the last step of the attempt that this one continues, or a default one.
+model::StepSummary Recorder::resume(const model::StepRecord& first) {
+  std::optional<Resumed> earlier = find_resumed_(first);
+  if (!earlier) return {};
+  writer_.resume(earlier->run_id, earlier->attempt);
+  // That step cannot have decided the new attempt's scale, so any change is a reset.
+  model::StepSummary& last = earlier->last_step;
+  if (!last.scale_after) last.scale_after = last.scale_before;
+  return last;
+}
+
 void Recorder::append(model::StepRecord record) {
   if (record.sequence <= last_.sequence) return;  // sent again after a reconnection
   model::StepSummary step = summarize(record, last_);
   writer_.add(record, step);
+  if (last_.sequence == 0) last_ = resume(record);
   for (const model::ScaleDecision& decision : scale_decisions(last_, step)) writer_.add(decision);
   for (const model::Alert& alert : evaluate(config_.rules, rules_, record, step)) {
     writer_.add(alert);

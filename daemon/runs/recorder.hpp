@@ -8,6 +8,7 @@
 #include "daemon/history/writer.hpp"
 #include "daemon/ingest/sink.hpp"
 #include "daemon/rules/rules.hpp"
+#include "daemon/runs/attempts.hpp"
 #include "daemon/runs/clock.hpp"
 
 namespace monitor::daemon {
@@ -16,9 +17,11 @@ class Recorder : public RunSink {
  public:
   // Is told the last step's placement at each commit. It is destroyed once the file is closed.
   using Observer = std::function<void(model::Placement)>;
+  // Is asked once, with the first step.
+  using FindResumed = std::function<std::optional<Resumed>(const model::StepRecord&)>;
 
   Recorder(const std::filesystem::path& file, const model::RunInfo& run, Config config, Clock clock,
-           Observer observer);
+           Observer observer, FindResumed find_resumed);
 
   [[nodiscard]] model::PlacementPolicy placement_policy() const override { return config_.placement; }
   [[nodiscard]] std::uint64_t stored_sequence() const override { return stored_sequence_; }
@@ -29,9 +32,11 @@ class Recorder : public RunSink {
   void end(const model::RunEnd& how) override;
 
  private:
+  model::StepSummary resume(const model::StepRecord& first);
   void store();
 
   Observer observer_;
+  FindResumed find_resumed_;
   std::filesystem::path file_;
   Config config_;
   Clock clock_;

@@ -4,11 +4,13 @@
 
 #include <algorithm>
 #include <format>
+#include <ranges>
 
 #include "daemon/history/reader.hpp"
 #include "daemon/runs/recorder.hpp"
 #include "daemon/runs/state.hpp"
 #include "libmonitor/os/descriptor.hpp"
+#include "libmonitor/os/machine.hpp"
 #include "libmonitor/query/json.hpp"
 
 namespace monitor::daemon {
@@ -96,10 +98,21 @@ std::unique_ptr<RunSink> Runs::open(const model::RunInfo& run, const fs::path& c
   create_folder();  // the user may have cleared the history by deleting it
   return std::make_unique<Recorder>(
       file, run, std::move(settings), clock_,
-      [connection](model::Placement placement) { connection->note(placement); });
+      [connection](model::Placement placement) { connection->note(placement); },
+      [this, run](const model::StepRecord& first) { return find_resumed(run, first); });
 }
 
-std::optional<RunRow> Runs::describe(const std::string& id) {
+std::vector<std::string> Runs::ids() const {
+  std::vector<std::string> found;
+  if (!fs::exists(folder_)) return found;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder_)) {
+    if (entry.path().extension() == kExtension && is_id(entry.path().stem()))
+      found.push_back(entry.path().stem());
+  }
+  return found;
+}
+
+std::optional<Runs::Described> Runs::describe(const std::string& id) {
   const fs::path file = path_for(id);
   std::error_code missing;
   const auto written = fs::last_write_time(file, missing);
@@ -107,7 +120,7 @@ std::optional<RunRow> Runs::describe(const std::string& id) {
 
   std::unique_lock lock(mutex_);
   if (const auto known = ended_.find(id); known != ended_.end() && known->second.written == written) {
-    return known->second.row;
+    return known->second.described;
   }
   const bool is_connected = connected_.contains(id);
   lock.unlock();
@@ -116,32 +129,61 @@ std::optional<RunRow> Runs::describe(const std::string& id) {
   try {
     head = history::Reader(file).head();
   } catch (const std::exception& error) {
-    return RunRow{.id = id, .state = RunState::damaged, .problem = error.what()};
+    return Described{{.id = id, .state = RunState::damaged, .problem = error.what()}, id};
   }
   if (!head) return std::nullopt;
-  RunRow row = head->run;
+  Described described{head->run, head->resumes.value_or(id),
+                      head->run.state == RunState::running && is_alive_here(*head).value_or(false)};
+  RunRow& row = described.row;
   row.id = id;
   row.state = state_of(*head, is_connected, clock_());
   if (row.state == RunState::died && !row.ending) row.ending = query::Ending::vanished;
   lock.lock();
-  if (head->run.state != RunState::running && !connected_.contains(id)) ended_[id] = {written, row};
-  return row;
+  if (row.steps > 0) run_ids_[id] = described.run_id;
+  if (head->run.state != RunState::running && !connected_.contains(id)) ended_[id] = {written, described};
+  return described;
+}
+
+std::optional<std::string> Runs::run_id_of(const std::string& id) {
+  {
+    const std::scoped_lock lock(mutex_);
+    if (const auto known = run_ids_.find(id); known != run_ids_.end()) return known->second;
+  }
+  const auto described = describe(id);
+  return described ? std::optional(described->run_id) : std::nullopt;
+}
+
+std::optional<RunRow> Runs::join_files(const std::vector<std::string>& ids) {
+  std::vector<RunRow> attempts;
+  for (const std::string& id : ids) {
+    if (auto described = describe(id)) attempts.push_back(std::move(described->row));
+  }
+  if (attempts.empty()) return std::nullopt;
+  std::ranges::sort(attempts, {},
+                    [](const RunRow& row) { return std::tie(row.attempt, row.started_ns, row.id); });
+  return join(attempts);
 }
 
 std::vector<RunRow> Runs::list() {
-  std::vector<RunRow> rows;
-  if (!fs::exists(folder_)) return rows;
-  for (const fs::directory_entry& entry : fs::directory_iterator(folder_)) {
-    const std::string id = entry.path().stem();
-    if (entry.path().extension() != kExtension || !is_id(id)) continue;
-    if (auto row = describe(id)) rows.push_back(std::move(*row));
+  std::map<std::string, std::vector<std::string>> files;
+  for (const std::string& id : ids()) {
+    if (const auto run_id = run_id_of(id)) files[*run_id].push_back(id);
   }
-  std::ranges::sort(rows, {}, [](const RunRow& row) { return std::tie(row.started_ns, row.id); });
+  std::vector<RunRow> rows;
+  for (const auto& [run_id, attempts] : files) {
+    if (auto row = join_files(attempts)) rows.push_back(std::move(*row));
+  }
+  std::ranges::sort(rows, {},
+                    [](const RunRow& row) { return std::tie(row.attempts.back().started_ns, row.id); });
   return rows;
 }
 
 RunRow Runs::find(const std::string& run) {
-  if (auto row = is_id(run) ? describe(run) : std::nullopt) return *row;
+  if (const auto run_id = is_id(run) ? run_id_of(run) : std::nullopt) {
+    std::vector<std::string> attempts = ids();
+    std::erase_if(attempts, [&](const std::string& id) { return run_id_of(id) != run_id; });
+    if (auto row = join_files(attempts)) return *row;
+  }
   const std::vector<RunRow> rows = list();
   const auto newest = std::find_if(rows.rbegin(), rows.rend(), [&](const RunRow& row) {
     return row.state != RunState::damaged && query::reads_alike(row.name, run);
@@ -151,7 +193,34 @@ RunRow Runs::find(const std::string& run) {
       std::format("there is no run '{}' in {}: `monitorctl runs` lists them", run, folder_.string()));
 }
 
-fs::path Runs::file_of(const std::string& run) { return path_for(find(run).id); }
+std::vector<fs::path> Runs::files_of(const std::string& run) {
+  const RunRow row = find(run);
+  std::vector<fs::path> files;
+  files.reserve(row.attempts.size());
+  for (const query::AttemptRow& attempt : row.attempts) files.push_back(path_for(attempt.id));
+  return files;
+}
+
+std::optional<Resumed> Runs::find_resumed(const model::RunInfo& process, const model::StepRecord& first) {
+  if (first.step <= 1 && process.attempt == 0) return std::nullopt;  // spares most runs the listing
+  const std::vector<RunRow> rows = list();
+  for (const Fit wanted : {Fit::seamless, Fit::after_a_gap}) {
+    for (const RunRow& run : std::views::reverse(rows)) {
+      if (fit_of(run, process, first.step) != wanted) continue;
+      // Another host's death shows only after minutes, and a requeued job does not wait for that.
+      const auto last = describe(run.attempts.back().id);
+      const bool goes_on_elsewhere =
+          !run.ending && run.host != os::host_name() && run.updated_ns > process.started_ns;
+      if (!last || last->is_alive_here || goes_on_elsewhere) continue;
+      const history::Reader earlier(path_for(last->row.id));
+      if (!is_same_model(earlier.tensor_names(), *first.schema)) continue;
+      const std::int32_t next =
+          run.attempt + (run.attempt < std::numeric_limits<std::int32_t>::max() ? 1 : 0);
+      return Resumed{last->run_id, std::max(process.attempt, next), earlier.last_step()};
+    }
+  }
+  return std::nullopt;
+}
 
 std::vector<query::ConnectionRow> Runs::connections() {
   const std::scoped_lock lock(mutex_);
@@ -164,14 +233,21 @@ std::vector<query::ConnectionRow> Runs::connections() {
 RunRow Runs::remove(const std::string& run) {
   RunRow row = find(run);
   std::unique_lock lock(mutex_);
+  const auto is_free = [&] {
+    return std::ranges::none_of(row.attempts,
+                                [&](const auto& attempt) { return connected_.contains(attempt.id); });
+  };
   if (row.state == RunState::running || row.state == RunState::stalled ||
-      !disconnected_.wait_for(lock, kHandOver, [&] { return !connected_.contains(row.id); })) {
+      !disconnected_.wait_for(lock, kHandOver, is_free)) {
     throw RunIsLive(std::format("run {} is still running: end its trainer (pid {} on {}) first", row.id,
                                 row.pid, row.host));
   }
-  fs::remove(path_for(row.id));
-  fs::remove(path_for(row.id) += "-journal");
-  ended_.erase(row.id);
+  for (const query::AttemptRow& attempt : row.attempts) {
+    fs::remove(path_for(attempt.id));
+    fs::remove(path_for(attempt.id) += "-journal");
+    ended_.erase(attempt.id);
+    run_ids_.erase(attempt.id);
+  }
   return row;
 }
 

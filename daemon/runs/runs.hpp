@@ -7,6 +7,7 @@
 #include <mutex>
 
 #include "daemon/ingest/sink.hpp"
+#include "daemon/runs/attempts.hpp"
 #include "daemon/runs/clock.hpp"
 #include "libmonitor/query/rows.hpp"
 
@@ -22,7 +23,8 @@ class RunIsLive : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-// Safe to use from any thread. It must outlive its sinks. A `run` is an id, or the newest run of a name.
+// Safe to use from any thread. It must outlive its sinks. A `run` is the id of any of its attempts, or a
+// name, for the run of that name that was started or resumed last.
 class Runs : public RunSinks {
  public:
   // Creates the folder. `default_config` may be empty; throws BadConfig when it is bad.
@@ -32,22 +34,32 @@ class Runs : public RunSinks {
   // Also throws when another sink of this run is still open.
   std::unique_ptr<RunSink> open(const model::RunInfo& run, const std::filesystem::path& config) override;
 
-  [[nodiscard]] std::vector<query::RunRow> list();  // oldest first
+  [[nodiscard]] std::vector<query::RunRow> list();  // by the start of their last attempts
   [[nodiscard]] query::RunRow find(const std::string& run);
-  [[nodiscard]] std::filesystem::path file_of(const std::string& run);
+  [[nodiscard]] std::vector<std::filesystem::path> files_of(const std::string& run);  // for a history::Reader
   [[nodiscard]] std::vector<query::ConnectionRow> connections();
   query::RunRow remove(const std::string& run);
 
  private:
   class Connection;
-  struct EndedRun {
-    std::filesystem::file_time_type written;
+  // What one file says.
+  struct Described {
     query::RunRow row;
+    std::string run_id;          // its own, or that of the run that it resumes
+    bool is_alive_here = false;  // its process is
+  };
+  struct EndedFile {
+    std::filesystem::file_time_type written;
+    Described described;
   };
 
   void create_folder() const;
   [[nodiscard]] std::filesystem::path path_for(const std::string& id) const;
-  std::optional<query::RunRow> describe(const std::string& id);
+  [[nodiscard]] std::vector<std::string> ids() const;
+  std::optional<Described> describe(const std::string& id);
+  std::optional<std::string> run_id_of(const std::string& id);
+  std::optional<query::RunRow> join_files(const std::vector<std::string>& ids);
+  std::optional<Resumed> find_resumed(const model::RunInfo& process, const model::StepRecord& first);
 
   std::filesystem::path folder_;
   std::filesystem::path default_config_;
@@ -55,7 +67,9 @@ class Runs : public RunSinks {
   std::mutex mutex_;  // guards what follows
   std::condition_variable disconnected_;
   std::map<std::string, query::ConnectionRow> connected_;
-  std::map<std::string, EndedRun> ended_;  // spares list() from opening every old file
+  // These spare a query from opening every file. What a file resumes is settled with its first step.
+  std::map<std::string, EndedFile> ended_;
+  std::map<std::string, std::string> run_ids_;
 };
 
 }  // namespace monitor::daemon

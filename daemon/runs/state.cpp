@@ -18,13 +18,16 @@ double elapsed_ns(std::int64_t from, std::int64_t to) {
 }
 
 bool is_alive(const history::Head& head, std::int64_t now_ns) {
-  if (head.process_birth && head.run.host == os::host_name()) {
-    return head.process_birth == os::process_birth(head.run.pid);
-  }
+  if (const auto is_alive = is_alive_here(head)) return *is_alive;
   return elapsed_ns(head.heartbeat_ns, now_ns) < kMissedHeartbeats * static_cast<double>(kHeartbeat.count());
 }
 
 }  // namespace
+
+std::optional<bool> is_alive_here(const history::Head& head) {
+  if (!head.process_birth || head.run.host != os::host_name()) return std::nullopt;
+  return head.process_birth == os::process_birth(head.run.pid);
+}
 
 RunState state_of(const history::Head& head, bool is_connected, std::int64_t now_ns) {
   const query::RunRow& run = head.run;

@@ -60,7 +60,8 @@ class QueryServer::Implementation {
       Answer result =
           answer(served_, {request.method, request.path, {request.params.begin(), request.params.end()}});
       response.status = result.status;
-      response.set_content(std::move(result.json), kJsonType);
+      const bool is_packed = result.status == httplib::OK_200 && request.get_param_value("packed") == "1";
+      response.set_content(std::move(result.json), is_packed ? "application/octet-stream" : kJsonType);
     };
     server_.Get(".*", handle).Post(".*", handle);
     server_.set_error_handler([](const httplib::Request&, httplib::Response& response) {

@@ -7,6 +7,7 @@
 
 #include "daemon/config/config.hpp"
 #include "daemon/history/reader.hpp"
+#include "libmonitor/model/metrics.hpp"
 #include "libmonitor/os/machine.hpp"
 #include "libmonitor/query/json.hpp"
 
@@ -54,22 +55,43 @@ std::uint64_t count(const Request& request, const std::string& key, std::int64_t
   return static_cast<std::uint64_t>(integer(request, key, least, most).value_or(otherwise));
 }
 
+std::optional<std::int32_t> attempt(const Request& request) {
+  return integer(request, "attempt", 0, std::numeric_limits<std::int32_t>::max());
+}
+
+std::uint64_t buckets(const Request& request) {
+  return count(request, "buckets", kDefaultBuckets, 2, query::kMaxBuckets);
+}
+
+std::string trend_metric(const Request& request) {
+  std::string name = text(request, "metric").value_or(query::GridQuery().metric);
+  if (model::find_tensor_metric(name) != nullptr && query::has_trend(name)) return name;
+  std::string known;
+  for (const model::TensorMetric& metric : model::tensor_metrics()) {
+    if (query::has_trend(metric.name)) known += std::format("{}{}", known.empty() ? "" : ", ", metric.name);
+  }
+  throw BadRequest(std::format("metric is '{}', but must be one of {}", name, known));
+}
+
 query::StepRange range(const Request& request) {
-  return {integer(request, "from").value_or(kLeast), integer(request, "to").value_or(kMost)};
+  return {integer(request, "from").value_or(kLeast), integer(request, "to").value_or(kMost),
+          attempt(request)};
 }
 
 // The reader is closed before the JSON is written, so the run's writer waits as little as it can.
 template <class Result, class... Parameters, class... Arguments>
 std::string read(const Served& served, const Request& request, Result (Reader::*ask)(Parameters...) const,
                  const Arguments&... arguments) {
-  const std::filesystem::path file = served.runs.file_of(required(request, "run"));
+  const std::vector<std::filesystem::path> files = served.runs.files_of(required(request, "run"));
+  const bool is_packed = count(request, "packed", 0, 0, 1) == 1;
   Result result;
   try {
-    result = (Reader(file).*ask)(arguments...);
+    result = (Reader(files).*ask)(arguments...);
   } catch (const std::exception& error) {
-    throw std::runtime_error(std::format("cannot read {}: {}", file.string(), error.what()));
+    throw std::runtime_error(std::format("cannot read {}{}: {}", files.front().string(),
+                                         files.size() > 1 ? " or a later attempt" : "", error.what()));
   }
-  return to_json(result);
+  return to_json(result, is_packed ? query::Form::packed : query::Form::plain);
 }
 
 std::string status(const Served& served) {
@@ -95,14 +117,24 @@ std::optional<std::string> get(const Served& served, const Request& request) {
     return read(served, request, &Reader::steps,
                 query::StepsQuery{range(request), count(request, "after", 0), limit});
   }
-  if (path == "/v1/series") {
-    const std::uint64_t buckets = count(request, "buckets", kDefaultBuckets, 2, query::kMaxBuckets);
-    return read(served, request, &Reader::series, range(request), buckets);
+  if (path == "/v1/series") return read(served, request, &Reader::series, range(request), buckets(request));
+  if (path == "/v1/scalars") return read(served, request, &Reader::scalars, range(request), buckets(request));
+  if (path == "/v1/grid") {
+    return read(
+        served, request, &Reader::grid,
+        query::GridQuery{trend_metric(request), range(request), buckets(request), text(request, "name")});
+  }
+  if (path == "/v1/distribution") {
+    return read(
+        served, request, &Reader::distribution,
+        query::DistributionQuery{required(request, "name"), text(request, "kind").value_or("gradient"),
+                                 range(request), buckets(request)});
   }
   if (path == "/v1/tensors") {
     const bool histograms = count(request, "histograms", 1, 0, 1) == 1;
-    return read(served, request, &Reader::tensors,
-                query::TensorsQuery{integer(request, "step"), text(request, "name"), histograms});
+    return read(
+        served, request, &Reader::tensors,
+        query::TensorsQuery{integer(request, "step"), text(request, "name"), histograms, attempt(request)});
   }
   return std::nullopt;
 }

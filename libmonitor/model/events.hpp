@@ -21,6 +21,7 @@ struct Alert {
   std::optional<std::string> tensor;  // the worst one, where a tensor is to blame
   double value = 0;                   // may be infinite
   std::string message;
+  std::int32_t attempt = 0;  // filled in when it is read from the history
 };
 
 // As the trainer's terminal and a chat message show it.
@@ -41,6 +42,7 @@ struct ScaleDecision {
   double scale_after = 0;
   std::optional<std::string> tensor;  // the first that overflowed
   std::string reason;
+  std::int32_t attempt = 0;  // filled in when it is read from the history
 };
 
 }  // namespace monitor::model

@@ -26,7 +26,8 @@ double share(const TensorFacts& facts) {
 
 template <auto Field>
 double figure(const TensorFacts& facts) {
-  const auto value = facts.result.figures(facts.divisor).*Field;
+  const auto value =
+      facts.figures != nullptr ? facts.figures->*Field : facts.result.figures(facts.divisor).*Field;
   return value ? static_cast<double>(*value) : kNone;
 }
 

@@ -11,7 +11,8 @@ namespace monitor::model {
 struct TensorFacts {
   const TensorInfo& info;
   const TensorResult& result;
-  double divisor = 1;  // of the stored values: see divisor_for()
+  double divisor = 1;                         // of the stored values: see divisor_for()
+  const kernels::Figures* figures = nullptr;  // spares the work when many metrics are read
 };
 
 // `read` works out that one figure alone. It is unscaled, and NaN where it does not exist.

@@ -1,4 +1,4 @@
-find_package(nlohmann_json REQUIRED)
+find_package(RapidJSON REQUIRED)
 
 # The bare header: the library's own target would link OpenSSL. Its default backlog of 5 turns readers away.
 find_path(HTTPLIB_INCLUDE_DIR httplib.h REQUIRED)
@@ -7,4 +7,4 @@ target_include_directories(monitor_httplib SYSTEM INTERFACE ${HTTPLIB_INCLUDE_DI
 target_compile_definitions(monitor_httplib INTERFACE CPPHTTPLIB_LISTEN_BACKLOG=128)
 
 monitor_library(monitor_query SOURCES client.cpp json.cpp PUBLIC monitor_model monitor_os
-                PRIVATE Boost::headers monitor_httplib nlohmann_json::nlohmann_json)
+                PRIVATE Boost::headers monitor_httplib RapidJSON)

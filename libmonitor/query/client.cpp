@@ -26,6 +26,13 @@ Answer parse(const std::string& body) {
   }
 }
 
+std::multimap<std::string, std::string> over(const std::string& run, const StepRange& range,
+                                             std::multimap<std::string, std::string> parameters) {
+  parameters.insert({{"run", run}, {"from", to_string(range.from)}, {"to", to_string(range.to)}});
+  if (range.attempt) parameters.emplace("attempt", to_string(*range.attempt));
+  return parameters;
+}
+
 }  // namespace
 
 Client::Client(const std::filesystem::path& socket) : socket_(socket) {
@@ -44,7 +51,9 @@ std::optional<std::string> Client::send(const char* method, const char* route,
   http.set_read_timeout(kAnswerTimeout);
   httplib::Request request;
   request.method = method;
-  request.path = httplib::append_query_params(route, {parameters.begin(), parameters.end()});
+  httplib::Params all(parameters.begin(), parameters.end());
+  all.emplace("packed", "1");
+  request.path = httplib::append_query_params(route, all);
   request.set_header("Host", "localhost");
   httplib::Result result = http.send(request);
   if (result.error() == httplib::Error::Connection) return std::nullopt;
@@ -78,24 +87,36 @@ std::vector<RunRow> Client::runs() const { return ask<std::vector<RunRow>>("/v1/
 RunRow Client::run(const std::string& run) const { return ask<RunRow>("/v1/run", {{"run", run}}); }
 
 std::vector<StepRow> Client::steps(const std::string& run, const StepsQuery& query) const {
-  return ask<std::vector<StepRow>>("/v1/steps", {{"run", run},
-                                                 {"from", to_string(query.range.from)},
-                                                 {"to", to_string(query.range.to)},
-                                                 {"after", to_string(query.after)},
-                                                 {"limit", to_string(query.limit)}});
+  return ask<std::vector<StepRow>>(
+      "/v1/steps",
+      over(run, query.range, {{"after", to_string(query.after)}, {"limit", to_string(query.limit)}}));
 }
 
 Series Client::series(const std::string& run, StepRange range, std::uint64_t buckets) const {
-  return ask<Series>("/v1/series", {{"run", run},
-                                    {"from", to_string(range.from)},
-                                    {"to", to_string(range.to)},
-                                    {"buckets", to_string(buckets)}});
+  return ask<Series>("/v1/series", over(run, range, {{"buckets", to_string(buckets)}}));
+}
+
+ScalarSeries Client::scalars(const std::string& run, StepRange range, std::uint64_t buckets) const {
+  return ask<ScalarSeries>("/v1/scalars", over(run, range, {{"buckets", to_string(buckets)}}));
+}
+
+Grid Client::grid(const std::string& run, const GridQuery& query) const {
+  Parameters parameters{{"metric", query.metric}, {"buckets", to_string(query.buckets)}};
+  if (query.name) parameters.emplace("name", *query.name);
+  return ask<Grid>("/v1/grid", over(run, query.range, parameters));
+}
+
+Distribution Client::distribution(const std::string& run, const DistributionQuery& query) const {
+  const Parameters parameters{
+      {"name", query.name}, {"kind", query.kind}, {"buckets", to_string(query.buckets)}};
+  return ask<Distribution>("/v1/distribution", over(run, query.range, parameters));
 }
 
 StepTensors Client::tensors(const std::string& run, const TensorsQuery& query) const {
   Parameters parameters{{"run", run}, {"histograms", query.histograms ? "1" : "0"}};
   if (query.step) parameters.emplace("step", to_string(*query.step));
   if (query.name) parameters.emplace("name", *query.name);
+  if (query.attempt) parameters.emplace("attempt", to_string(*query.attempt));
   return ask<StepTensors>("/v1/tensors", parameters);
 }
 

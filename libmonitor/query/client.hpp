@@ -8,6 +8,7 @@
 #include "libmonitor/os/paths.hpp"
 #include "libmonitor/query/explanation.hpp"
 #include "libmonitor/query/rows.hpp"
+#include "libmonitor/query/trends.hpp"
 
 namespace monitor::query {
 
@@ -41,6 +42,11 @@ class Client {
   // At most `buckets` of them, which is from 2 to kMaxBuckets.
   [[nodiscard]] Series series(const std::string& run, StepRange range, std::uint64_t buckets) const;
   [[nodiscard]] StepTensors tensors(const std::string& run, const TensorsQuery& query = {}) const;
+
+  // Over time, in the buckets that series() gives for the same range and number.
+  [[nodiscard]] ScalarSeries scalars(const std::string& run, StepRange range, std::uint64_t buckets) const;
+  [[nodiscard]] Grid grid(const std::string& run, const GridQuery& query = {}) const;
+  [[nodiscard]] Distribution distribution(const std::string& run, const DistributionQuery& query) const;
 
   // These lists only grow at their end, so a reader can `skip` the rows that it has.
   [[nodiscard]] std::vector<ScaleDecision> scale(const std::string& run, std::uint64_t skip = 0) const;

@@ -1,16 +1,23 @@
 #include "libmonitor/query/json.hpp"
 
+#include <rapidjson/document.h>
+#include <rapidjson/error/en.h>
+#include <rapidjson/memorystream.h>
+#include <rapidjson/writer.h>
+
+#include <algorithm>
 #include <boost/pfr.hpp>
+#include <charconv>
 #include <cmath>
-#include <nlohmann/json.hpp>
 #include <stdexcept>
 
 #include "libmonitor/query/explanation.hpp"
+#include "libmonitor/query/trends.hpp"
 
 namespace monitor::query {
 namespace {
 
-using Node = nlohmann::ordered_json;
+using Node = rapidjson::Value;
 
 template <class T, template <class...> class Template>
 constexpr bool kIs = false;
@@ -23,103 +30,285 @@ constexpr bool kIsReal = std::is_same_v<T, double> || std::is_same_v<T, std::opt
 std::string non_finite_key(std::string_view key) { return std::string(key) + "_non_finite"; }
 
 template <class T>
-Node encode(const T& value);
+concept Number = std::is_arithmetic_v<T> && !std::is_same_v<T, bool>;
 
-template <class Row>
-void encode_fields(const Row& row, Node& object) {
-  boost::pfr::for_each_field_with_name(row, [&]<class T>(std::string_view key, const T& field) {
-    if constexpr (std::is_same_v<T, kernels::Figures>) {
-      encode_fields(field, object);
+bool is_ascii(std::string_view text) {
+  return std::ranges::all_of(text, [](unsigned char byte) { return byte < 0x80; });
+}
+
+std::string as_utf8(std::string_view text) {
+  std::string valid;
+  while (!text.empty()) {
+    rapidjson::MemoryStream in(text.data(), text.size());
+    unsigned code_point = 0;
+    const bool is_valid = rapidjson::UTF8<>::Decode(in, &code_point);
+    valid += is_valid ? text.substr(0, in.Tell()) : "\xEF\xBF\xBD";
+    text.remove_prefix(is_valid ? in.Tell() : 1);
+  }
+  return valid;
+}
+
+class Encoder {
+ public:
+  explicit Encoder(Form form) : form_(form) {}
+
+  template <class T>
+  void put(const T& value) {
+    if constexpr (kIs<T, std::optional>) {
+      value ? put(*value) : void(out_.Null());
+    } else if constexpr (kIs<T, std::vector>) {
+      put_list(value);
+    } else if constexpr (model::Named<T>) {
+      put_text(name_of(value));
+    } else if constexpr (std::is_aggregate_v<T>) {
+      out_.StartObject();
+      put_fields(value);
+      out_.EndObject();
+    } else if constexpr (std::is_same_v<T, bool>) {
+      out_.Bool(value);
+    } else if constexpr (Number<T>) {
+      put_number(value);
     } else {
-      object[key] = encode(field);  // the library writes a non-finite number as null
+      is_ascii(value) ? put_text(value) : put_text(as_utf8(value));
     }
-    if constexpr (kIsReal<T>) {
-      const double number = std::optional<double>(field).value_or(0);
-      if (std::isnan(number)) object[non_finite_key(key)] = "nan";
-      if (std::isinf(number)) object[non_finite_key(key)] = number > 0 ? "inf" : "-inf";
-    }
-  });
-}
-
-template <class T>
-Node encode(const T& value) {
-  if constexpr (kIs<T, std::optional>) {
-    return value ? encode(*value) : Node();
-  } else if constexpr (kIs<T, std::vector>) {
-    Node array = Node::array();
-    for (const auto& element : value) array.push_back(encode(element));
-    return array;
-  } else if constexpr (model::Named<T>) {
-    return name_of(value);
-  } else if constexpr (std::is_aggregate_v<T>) {
-    Node object = Node::object();
-    object.get_ref<Node::object_t&>().reserve(boost::pfr::tuple_size_v<T>);
-    encode_fields(value, object);
-    return object;
-  } else {
-    return value;
   }
-}
 
-template <class T>
-T decode(const Node& node);
-
-template <class T>
-T decode_field(const Node& object, std::string_view key) {
-  if constexpr (std::is_same_v<T, kernels::Figures>) {
-    return decode<T>(object);
-  } else {
-    const Node& node = object.at(key);
-    if constexpr (kIsReal<T>) {
-      const auto spelled = node.is_null() ? object.find(non_finite_key(key)) : object.end();
-      if (spelled != object.end()) return std::stod(spelled->template get<std::string>());
-    }
-    return decode<T>(node);
+  [[nodiscard]] std::string text() const {
+    std::string all;
+    std::size_t size = text_.GetSize() + 1;
+    for (const std::string_view list : lists_) size += list.size();
+    all.reserve(size);
+    all.append(text_.GetString(), text_.GetSize());
+    if (!lists_.empty()) all += '\n';
+    for (const std::string_view list : lists_) all += list;
+    return all;
   }
-}
 
-template <class T>
-T decode(const Node& node) {
-  if constexpr (kIs<T, std::optional>) {
-    return node.is_null() ? T() : T(decode<typename T::value_type>(node));
-  } else if constexpr (kIs<T, std::vector>) {
-    T list;
-    for (const Node& element : node.get_ref<const Node::array_t&>()) {
-      list.push_back(decode<typename T::value_type>(element));
+ private:
+  void put_text(std::string_view text) { out_.String(text.data(), static_cast<unsigned>(text.size())); }
+
+  // As Python writes it: the fewest digits that give it back, and a point or an exponent in a real one.
+  template <Number T>
+  void put_number(T number) {
+    if (!std::isfinite(number)) return void(out_.Null());
+    std::array<char, 32> digits{};
+    char* end = nullptr;
+    if constexpr (std::is_floating_point_v<T>) {
+      const bool is_plain = number == 0 || (std::abs(number) >= 1e-4 && std::abs(number) < 1e16);
+      const auto format = is_plain ? std::chars_format::fixed : std::chars_format::scientific;
+      end = std::to_chars(digits.begin(), digits.end(), number, format).ptr;
+      if (is_plain && number == std::trunc(number)) end = std::ranges::copy(std::string_view(".0"), end).out;
+    } else {
+      end = std::to_chars(digits.begin(), digits.end(), number).ptr;
     }
-    return list;
-  } else if constexpr (model::Named<T>) {
-    if (const auto value = model::named<T>(node.get<std::string>())) return *value;
-    throw std::runtime_error("unknown name " + node.dump());
-  } else if constexpr (std::is_aggregate_v<T>) {
-    T row;
-    boost::pfr::for_each_field_with_name(row, [&]<class Field>(std::string_view key, Field& field) {
-      field = decode_field<Field>(node, key);
+    out_.RawValue(digits.data(), end - digits.data(), rapidjson::kNumberType);
+  }
+
+  template <class T>
+  void put_list(const std::vector<T>& list) {
+    if constexpr (Number<T>) {
+      if (form_ == Form::packed && !list.empty()) {
+        lists_.emplace_back(reinterpret_cast<const char*>(list.data()), list.size() * sizeof(T));
+        return put_number(list.size());
+      }
+    }
+    out_.StartArray();
+    for (const T& element : list) put(element);
+    out_.EndArray();
+  }
+
+  void put_spelling(std::string_view key, double number) {
+    if (std::isfinite(number)) return;
+    put_text(non_finite_key(key));
+    put_text(std::isnan(number) ? "nan" : number > 0 ? "inf" : "-inf");
+  }
+
+  template <class Row>
+  void put_fields(const Row& row) {
+    boost::pfr::for_each_field_with_name(row, [&]<class T>(std::string_view key, const T& field) {
+      if constexpr (std::is_same_v<T, kernels::Figures>) {
+        put_fields(field);
+      } else {
+        put_text(key);
+        put(field);
+      }
+      if constexpr (kIsReal<T>) put_spelling(key, std::optional<double>(field).value_or(0));
     });
-    return row;
-  } else if constexpr (std::is_same_v<T, double>) {
-    return node.is_null() ? std::numeric_limits<double>::quiet_NaN() : node.get<double>();
-  } else {
-    return node.get<T>();
   }
+
+  Form form_;
+  rapidjson::StringBuffer text_;
+  rapidjson::Writer<rapidjson::StringBuffer> out_{text_};
+  std::vector<std::string_view> lists_;  // of the value that is being written
+};
+
+void expect(bool holds, const char* what) {
+  if (!holds) throw std::runtime_error(std::string("expected ") + what);
 }
+
+std::string_view text_of(const Node& node) {
+  expect(node.IsString(), "a text or a number");
+  return {node.GetString(), node.GetStringLength()};
+}
+
+// Finds an object's members, and at once when they are asked for in the order of their writing.
+class Members {
+ public:
+  explicit Members(const Node& object) : object_(object) { expect(object.IsObject(), "an object"); }
+
+  const Node* find(std::string_view key) {
+    for (std::size_t tries = object_.MemberCount(); tries > 0; --tries) {
+      const auto member =
+          object_.MemberBegin() + static_cast<std::ptrdiff_t>(next_++ % object_.MemberCount());
+      if (text_of(member->name) == key) return &member->value;
+    }
+    return nullptr;
+  }
+
+  // Whether the member after the last one found begins with this key, as a spelling does.
+  [[nodiscard]] bool may_follow(std::string_view key) const {
+    const auto member = object_.MemberBegin() + static_cast<std::ptrdiff_t>(next_ % object_.MemberCount());
+    return text_of(member->name).starts_with(key);
+  }
+
+ private:
+  const Node& object_;
+  std::size_t next_ = 0;
+};
+
+// Numbers arrive as their digits, since the standard library reads those exactly.
+class Decoder {
+ public:
+  Decoder(std::string_view lists, Missing missing) : lists_(lists), missing_(missing) {}
+
+  template <class T>
+  void get(const Node& node, T& value) {
+    if constexpr (kIs<T, std::optional>) {
+      node.IsNull() ? value.reset() : get(node, value.emplace());
+    } else if constexpr (kIs<T, std::vector>) {
+      get_list(node, value);
+    } else if constexpr (model::Named<T>) {
+      const auto known = model::named<T>(text_of(node));
+      if (!known) throw std::runtime_error("unknown name " + std::string(text_of(node)));
+      value = *known;
+    } else if constexpr (std::is_aggregate_v<T>) {
+      Members members(node);
+      get_fields(members, value);
+    } else if constexpr (std::is_same_v<T, bool>) {
+      expect(node.IsBool(), "true or false");
+      value = node.GetBool();
+    } else if constexpr (Number<T>) {
+      value = number_of<T>(node);
+    } else {
+      value = text_of(node);
+    }
+  }
+
+ private:
+  template <Number T>
+  static T number_of(const Node& node) {
+    if (std::is_floating_point_v<T> && node.IsNull()) return std::numeric_limits<T>::quiet_NaN();
+    const std::string_view digits = text_of(node);
+    T number{};
+    const auto [end, error] = std::from_chars(digits.begin(), digits.end(), number);
+    expect(error == std::errc() && end == digits.end(), "a number in range");
+    return number;
+  }
+
+  template <class T>
+  void get_list(const Node& node, std::vector<T>& list) {
+    if constexpr (Number<T>) {
+      if (!node.IsArray()) {
+        const auto count = number_of<std::size_t>(node);
+        expect(count <= lists_.size() / sizeof(T), "more packed numbers");
+        list.resize(count);
+        lists_.remove_prefix(lists_.copy(reinterpret_cast<char*>(list.data()), count * sizeof(T)));
+        return;
+      }
+    }
+    expect(node.IsArray(), "a list");
+    list.clear();
+    list.reserve(node.Size());
+    for (const Node& element : node.GetArray()) {
+      T value{};
+      get(element, value);
+      list.push_back(std::move(value));
+    }
+  }
+
+  const Node* member(Members& members, std::string_view key) const {
+    const Node* node = members.find(key);
+    if (node == nullptr && missing_ == Missing::refused)
+      throw std::runtime_error("no field " + std::string(key));
+    return node;
+  }
+
+  template <class Row>
+  void get_fields(Members& members, Row& row) {
+    boost::pfr::for_each_field_with_name(row, [&]<class T>(std::string_view key, T& field) {
+      if constexpr (std::is_same_v<T, kernels::Figures>) {
+        get_fields(members, field);
+      } else if (const Node* node = member(members, key)) {
+        if constexpr (kIsReal<T>) {
+          const Node* spelling =
+              node->IsNull() && members.may_follow(key) ? members.find(non_finite_key(key)) : nullptr;
+          if (spelling != nullptr) node = spelling;
+        }
+        get(*node, field);
+      }
+    });
+  }
+
+  std::string_view lists_;
+  Missing missing_;
+};
+
+// Its nodes point into its copy of the text.
+struct Parsed {
+  explicit Parsed(std::string_view whole) {
+    constexpr unsigned kFlags = rapidjson::kParseInsituFlag | rapidjson::kParseNumbersAsStringsFlag |
+                                rapidjson::kParseStopWhenDoneFlag | rapidjson::kParseIterativeFlag;
+    text = whole;
+    rapidjson::InsituStringStream in(text.data());
+    if (document.ParseStream<kFlags>(in).HasParseError()) {
+      throw std::runtime_error(rapidjson::GetParseError_En(document.GetParseError()));
+    }
+    lists = whole.substr(std::min(whole.size(), in.Tell() + 1));
+  }
+
+  std::string text;
+  rapidjson::Document document;
+  std::string_view lists;
+};
 
 }  // namespace
 
-template <class Value>
-std::string Json<Value>::write(const Value& value) {
-  return encode(value).dump(-1, ' ', false, Node::error_handler_t::replace);
+bool reads_alike(std::string_view a, std::string_view b) {
+  return a == b || (!is_ascii(a) && !is_ascii(b) && as_utf8(a) == as_utf8(b));
 }
 
 template <class Value>
-Value Json<Value>::read(std::string_view text) {
-  return decode<Value>(Node::parse(text));
+std::string Json<Value>::write(const Value& value, Form form) {
+  Encoder encoder(form);
+  encoder.put(value);
+  return encoder.text();
+}
+
+template <class Value>
+Value Json<Value>::read(std::string_view text, Missing missing) {
+  const Parsed parsed(text);
+  Value value{};
+  Decoder(parsed.lists, missing).get(parsed.document, value);
+  return value;
 }
 
 template struct Json<std::string>;
 template struct Json<Failure>;
 template struct Json<Status>;
 template struct Json<Series>;
+template struct Json<ScalarSeries>;
+template struct Json<Grid>;
+template struct Json<Distribution>;
 template struct Json<StepTensors>;
 template struct Json<RunRow>;
 template struct Json<StepRow>;

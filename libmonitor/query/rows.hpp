@@ -30,6 +30,21 @@ enum class RunState : std::uint8_t { running, stalled, finished, died, damaged }
 
 constexpr auto names_of(RunState) { return std::array{"running", "stalled", "finished", "died", "damaged"}; }
 
+// One process's stretch of a run. A run that was never resumed has one.
+struct AttemptRow {
+  std::int32_t attempt = 0;
+  std::string id;  // as its trainer knows it
+  RunState state = RunState::running;
+  std::optional<Ending> ending;
+  std::uint64_t steps = 0;
+  std::optional<std::int64_t> first_step;
+  std::optional<std::int64_t> last_step;
+  std::string host;
+  std::int64_t started_ns = 0;
+  std::int64_t updated_ns = 0;
+};
+
+// The id and the start are the first attempt's, steps and counts cover all, and the rest is the last one's.
 struct RunRow {
   std::string id;
   std::string name;
@@ -52,12 +67,14 @@ struct RunRow {
   std::optional<std::string> slurm_job;
   std::optional<Ending> ending;      // empty while the run is open
   std::optional<std::string> error;  // such as a traceback
+  std::vector<AttemptRow> attempts;  // oldest first
 };
 
 // Step numbers, both ends included.
 struct StepRange {
   std::int64_t from = std::numeric_limits<std::int64_t>::min();
   std::int64_t to = std::numeric_limits<std::int64_t>::max();
+  std::optional<std::int32_t> attempt;  // default: all
 };
 
 // Whether a step's per-tensor figures are stored, were thinned by retention, or never reached the daemon.
@@ -81,6 +98,7 @@ struct StepRow {
   std::vector<Scalar> scalars;
   bool loss_inferred = false;
   bool spiked = false;  // skipped for its norm
+  std::int32_t attempt = 0;
 };
 
 inline constexpr std::uint64_t kMaxStepRows = 10'000;
@@ -134,12 +152,14 @@ struct TensorRow {
   std::optional<kernels::Histogram> histogram;  // empty when not asked for, or dropped
   std::vector<std::int64_t> global_shape;       // these two are empty for a whole tensor
   std::vector<std::int64_t> shard_offset;
+  std::int32_t attempt = 0;
 };
 
 struct TensorsQuery {
   std::optional<std::int64_t> step;  // default: the latest with detail
   std::optional<std::string> name;   // only this tensor
   bool histograms = true;
+  std::optional<std::int32_t> attempt;  // default: the last that has the step
 };
 
 struct StepTensors {
@@ -148,6 +168,7 @@ struct StepTensors {
   std::optional<std::int64_t> nearest_whole_step;  // set when this step has no detail and another has
   std::optional<double> loss_scale;
   std::vector<TensorRow> tensors;
+  std::int32_t attempt = 0;
 };
 
 struct WorkerRow {

@@ -36,7 +36,7 @@ class History {
   void restart();
   std::unique_ptr<daemon::RunSink> open(const std::string& config = "",
                                         const model::RunInfo& run = run_info());
-  [[nodiscard]] history::Reader read() const { return history::Reader(runs->file_of(kRunId)); }
+  [[nodiscard]] history::Reader read() const { return history::Reader(runs->files_of(kRunId)); }
 
   // Records a whole run.
   void record(const std::vector<model::StepRecord>& steps, const std::string& config = "",

@@ -56,7 +56,7 @@ def test_a_watched_training_shows_in_the_wheels_monitorctl(venv, tmp_path):
 def test_the_carried_libraries_come_with_their_licences(venv):
     (info,) = venv.glob("lib/*/site-packages/libmonitor-*.dist-info")
     listed = (info / "THIRD-PARTY").read_text()
-    for package in ("yaml-cpp", "imgui", "nanobind", "nlohmann_json"):
+    for package in ("yaml-cpp", "imgui", "nanobind", "rapidjson"):
         assert f"{package} " in listed and any((info / "licenses" / package).iterdir())
     assert "pytorch" not in listed
 
