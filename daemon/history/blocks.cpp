@@ -19,9 +19,18 @@ void fields(auto& io, Is<model::Scalar> auto& s) { io(s.name, s.value); }
 
 void fields(auto& io, Is<model::StepMarks> auto& m) { io(m.loss_inferred, m.spiked, m.gave_up); }
 
+void fields(auto& io, Is<model::DamagedSlice> auto& s) { io(s.index, s.share); }
+
+void fields(auto& io, Is<model::DamagedAxis> auto& a) {
+  io(a.axis, a.length, a.width, a.affected, a.first, a.last, a.worst);
+}
+
+void fields(auto& io, Is<model::Damage> auto& d) { io(d.tensor, d.shape, d.non_finite_count, d.axes); }
+
 void fields(auto& io, Is<model::StepSummary> auto& s) {
   io(s.sequence, s.gap_before, s.step, s.time_ns, s.placement, s.has_detail, s.loss, s.scale_before,
      s.scale_after, s.skipped, s.marks, s.clean_steps, s.totals, s.bad_tensor, s.bad_coordinates, s.scalars);
+  io(s.damage, s.bad_steps, s.clean_scale, s.largest_gradient);
 }
 
 void fields(auto& io, Is<model::TensorInfo> auto& t) {
@@ -149,6 +158,7 @@ void restore(model::StepRecord& record, const model::StepSummary& step) {
   record.skipped = step.skipped;
   record.marks = step.marks;
   record.totals = step.totals;
+  record.damage = step.damage;
   for (const model::Scalar& scalar : step.scalars) record.scalars.push_back(scalar.value);
 }
 

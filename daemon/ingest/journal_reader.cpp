@@ -73,6 +73,7 @@ model::StepRecord JournalReader::record_of(std::uint64_t sequence, const Slot& s
   auto& ring = record.placement == model::Placement::daemon ? memory_->worker_detail : memory_->client_detail;
   if (!schema_->tensors.empty() && memory_.read(ring, slot.scan.detail, bytes_)) {
     record.tensors = protocol::decode_detail(bytes_, schema_->tensors.size());
+    record.damage = protocol::decode_damage(bytes_, *schema_);
   }
   return record;
 }

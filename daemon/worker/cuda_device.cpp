@@ -2,6 +2,7 @@
 #include <bit>
 
 #include "daemon/worker/device.hpp"
+#include "kernels/cuda/damage.hpp"
 #include "kernels/cuda/driver.hpp"
 #include "kernels/cuda/scanner.hpp"
 #include "libmonitor/protocol/error.hpp"
@@ -64,18 +65,27 @@ class CudaDevice : public Device {
   void set_inputs(std::span<const kernels::ScanInput> inputs) override {
     scanner_.set_inputs(inputs);
     scanner_.prepare(stream_.get());
+    finder_.set_inputs(inputs);
+    finder_.prepare(stream_.get());
   }
 
-  void scan(std::span<std::byte> output) override {
-    scanner_.launch({registration_.on_device(output.data()), output.size()}, stream_.get());
-    if (const cudaError_t result = cudaStreamSynchronize(stream_.get()); result != cudaSuccess) {
-      throw DeviceLost(std::string("the scan failed: ") + cudaGetErrorString(result));
+  std::size_t scan(std::span<std::byte> output) override {
+    const cuda::ScanTarget target{.output = registration_.on_device(output.data()),
+                                  .bytes = output.size(),
+                                  .screen = finder_.screen_with_alarm()};
+    scanner_.launch(target, stream_.get());
+    try {
+      check(cudaStreamSynchronize(stream_.get()), "the scan failed");
+      return finder_.search(target, stream_.get());
+    } catch (const kernels::DeviceError& error) {
+      throw DeviceLost(error.what());
     }
   }
 
  private:
   cuda::Stream stream_ = cuda::make_stream();
   cuda::Scanner scanner_;
+  cuda::DamageFinder finder_;
   cuda::Registration registration_;
 };
 

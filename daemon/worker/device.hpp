@@ -41,8 +41,9 @@ class Device {
 
   virtual void set_inputs(std::span<const kernels::ScanInput> inputs) = 0;
 
-  // Returns when the output, which lies in the run's worker_detail, is complete.
-  virtual void scan(std::span<std::byte> output) = 0;
+  // Returns when the output, which lies in the run's worker_detail, is complete. The result is how many
+  // bytes of damage follow its used ones, in the kMaxDamageBytes of room behind it.
+  virtual std::size_t scan(std::span<std::byte> output) = 0;
 };
 
 std::unique_ptr<Device> make_host_device();

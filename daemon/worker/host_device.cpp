@@ -3,6 +3,7 @@
 #include <tuple>
 
 #include "daemon/worker/device.hpp"
+#include "kernels/cpu/damage.hpp"
 #include "kernels/cpu/scan.hpp"
 #include "libmonitor/protocol/error.hpp"
 
@@ -43,11 +44,15 @@ class HostDevice : public Device {
   void set_inputs(std::span<const kernels::ScanInput> inputs) override {
     inputs_.assign(inputs.begin(), inputs.end());
   }
-  void scan(std::span<std::byte> output) override { scanner_.scan(inputs_, output); }
+  std::size_t scan(std::span<std::byte> output) override {
+    scanner_.scan(inputs_, output);
+    return finder_.find(inputs_, output);
+  }
 
  private:
   std::vector<kernels::ScanInput> inputs_;
   kernels::cpu::Scanner scanner_;
+  kernels::cpu::DamageFinder finder_;
 };
 
 }  // namespace

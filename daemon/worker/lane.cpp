@@ -108,10 +108,10 @@ class Lane {
     if (plan != plan_) adopt(plan);
 
     protocol::DetailRing& ring = memory_->worker_detail;
-    const std::uint64_t position = ring.reserve(detail_bytes_);
-    device_->scan({ring.at(position), detail_bytes_});
+    const std::uint64_t position = ring.reserve(detail_bytes_ + kernels::kMaxDamageBytes);
+    const std::size_t damage_bytes = device_->scan({ring.at(position), detail_bytes_});
     const kernels::ScanHeader header = kernels::ScanOutput(ring.at(position), 0).header();
-    const protocol::Span detail{position, header.used_bytes};
+    const protocol::Span detail{position, header.used_bytes + damage_bytes};
     ring.commit(detail);
     hand_off_.answer = {header.totals, detail};
     // If this succeeds, the stream was held all the while, so the tensors were those of the step.

@@ -5,6 +5,7 @@
 
 #include <utility>
 
+#include "kernels/cuda/damage_screen.cuh"
 #include "kernels/cuda/scan_counts.cuh"
 #include "kernels/cuda/scan_summary.cuh"
 
@@ -186,6 +187,7 @@ __device__ inline void finish_task(const ScanArguments& arguments, const ScanOut
   const std::uint32_t occupied = tally(own);
   __syncthreads();
   if (threadIdx.x == 0) report_task(arguments);
+  if (threadIdx.x == kWarpSize) screen_task(arguments, task, entry.partial);
   __syncthreads();
 
   if (entry.bin_count > 0 && occupied > 0)

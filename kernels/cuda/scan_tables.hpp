@@ -66,12 +66,21 @@ struct alignas(16) Summary {
   std::uint64_t first_non_finite = kNoIndex;
 };
 
+struct DamageMemory;
+
+// Where a scan notes the tensors to search for damage, if anywhere: see damage.hpp.
+struct Screen {
+  DamageMemory* memory = nullptr;
+  std::uint32_t* alarm = nullptr;  // if set, it becomes 1 when there is one
+};
+
 // Where a scan writes.
 struct ScanTarget {
   std::byte* output = nullptr;  // device memory or mapped host memory, aligned to 8 bytes
   std::size_t bytes = 0;        // at least bins_offset()
   // If set, the GPU reads the output's address from here instead, and a null address skips the scan.
   std::byte* const* output_at = nullptr;
+  Screen screen;
 
   [[nodiscard]] MONITOR_HD std::byte* address() const { return output_at != nullptr ? *output_at : output; }
 };

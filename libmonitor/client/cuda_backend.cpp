@@ -1,6 +1,8 @@
 // A step on the trainer's stream:
 //
 //   [write ready, wait for done]  ->  open the gate  ->  scan, unless the worker won  ->  publish
+//
+// The kernel that publishes first searches for damage, if the scan has left suspects.
 #include <format>
 #include <thread>
 
@@ -85,6 +87,7 @@ class CudaBackend : public Backend {
   void submit(const Description& description, const StepArguments& step, void* stream, Lane* lane) override {
     if (inputs_version_ != description.inputs_version()) {
       scanner_.set_inputs(description.inputs());
+      finder_.set_inputs(description.inputs());
       inputs_version_ = description.inputs_version();
     }
     stream_ = static_cast<cudaStream_t>(stream);
@@ -95,14 +98,16 @@ class CudaBackend : public Backend {
       check(cudaStreamWaitEvent(stream_, passed_.get()), "cannot use the stream");
     }
     scanner_.prepare(stream_);
+    finder_.prepare(stream_, scanner_.is_captured());
     if (step.ticket != 0 && !queue_hand_off(step.ticket)) {
       admits_worker_ = false;
       lane->leave(Placement::unshared_gpu);
     }
     auto* gate = reinterpret_cast<Gate*>(gate_.get());
-    launch_open_gate(shared_, gate, queued, stream_);
-    scanner_.launch({.bytes = step.detail_bytes, .output_at = &gate->output}, stream_);
-    launch_publish_step(shared_, gate, queued, stream_);
+    launch_open_gate(shared_, gate, queued, finder_, stream_);
+    scanner_.launch({.bytes = step.detail_bytes, .output_at = &gate->output, .screen = {finder_.memory()}},
+                    stream_);
+    launch_publish_step(shared_, gate, queued, finder_, stream_);
     mark_passed();
   }
 
@@ -152,6 +157,7 @@ class CudaBackend : public Backend {
   bool admits_worker_;
   CudaAddressSpace space_;
   cuda::Scanner scanner_;
+  cuda::DamageFinder finder_;
   cuda::Registration registration_;
   protocol::Shared* const shared_;  // the device's address
   cuda::DeviceMemory gate_ = cuda::allocate_device(sizeof(Gate));

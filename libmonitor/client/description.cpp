@@ -5,6 +5,7 @@
 #include <format>
 #include <unordered_set>
 
+#include "kernels/core/damage_screen.hpp"
 #include "libmonitor/client/boundary.hpp"
 #include "libmonitor/protocol/codec.hpp"
 #include "libmonitor/protocol/layout.hpp"
@@ -14,7 +15,9 @@ namespace {
 
 static_assert(MONITOR_MAX_TENSORS == protocol::kMaxTensors && MONITOR_MAX_SCALARS == protocol::kMaxScalars &&
               MONITOR_MAX_NAME_BYTES == protocol::kMaxNameBytes);
-static_assert(kernels::bins_offset(protocol::kMaxTensors) <= protocol::kMaxDetailBytes);
+static_assert(kernels::bins_offset(protocol::kMaxTensors) <=
+              protocol::kMaxDetailBytes - kernels::kMaxDamageBytes);
+static_assert(protocol::kMaxTensors <= kernels::kMaxScreened);
 
 using Axes = std::span<const std::int64_t>;
 

@@ -1,3 +1,4 @@
+#include "kernels/cpu/damage.hpp"
 #include "kernels/cpu/scan.hpp"
 #include "libmonitor/client/backend.hpp"
 #include "libmonitor/client/host_memory.hpp"
@@ -21,8 +22,12 @@ class HostBackend : public Backend {
   void submit(const Description& description, const StepArguments& step, void* /*stream*/,
               Lane* lane) override {
     if (step.ticket != 0) lane->hand_over(step.ticket);
-    const Gate gate = open_gate(**memory_, step.ticket, step.detail_bytes);
-    if (gate.output != nullptr) scanner_.scan(description.inputs(), {gate.output, step.detail_bytes});
+    Gate gate = open_gate(**memory_, step.ticket, step.detail_bytes);
+    if (gate.output != nullptr) {
+      const std::span output(gate.output, step.detail_bytes);
+      scanner_.scan(description.inputs(), output);
+      gate.damage_bytes = finder_.find(description.inputs(), output);
+    }
     publish_step(**memory_, gate, step);
   }
 
@@ -37,6 +42,7 @@ class HostBackend : public Backend {
                               .first_wait = std::chrono::milliseconds(200)};
   HostAddressSpace space_;
   kernels::cpu::Scanner scanner_;
+  kernels::cpu::DamageFinder finder_;
 };
 
 }  // namespace

@@ -1,5 +1,5 @@
 // What the step's device does before and after the scan. The host runs it as plain calls, and a GPU as
-// one-thread kernels in stream order.
+// one thread of a kernel, in stream order.
 #pragma once
 
 #include <monitor/monitor.h>
@@ -34,11 +34,12 @@ struct StepArguments {
 struct Gate {
   std::byte* output = nullptr;  // null when the worker won
   std::uint64_t position = 0;
+  std::size_t damage_bytes = 0;  // that follow the scan's output
 };
 
 MONITOR_HD inline Gate open_gate(protocol::Shared& shared, std::uint64_t ticket, std::size_t detail_bytes) {
   if (ticket != 0 && shared.hand_off.worker_won(ticket)) return {};
-  const std::uint64_t position = shared.client_detail.reserve(detail_bytes);
+  const std::uint64_t position = shared.client_detail.reserve(detail_bytes + kernels::kMaxDamageBytes);
   return {shared.client_detail.at(position), position};
 }
 
@@ -80,7 +81,7 @@ MONITOR_HD inline void publish_step(protocol::Shared& shared, const Gate& gate, 
     scan = shared.hand_off.answer;
   } else {
     const kernels::ScanHeader header = kernels::ScanOutput(gate.output, 0).header();
-    scan = {header.totals, {gate.position, header.used_bytes}};
+    scan = {header.totals, {gate.position, header.used_bytes + gate.damage_bytes}};
     if (step.ticket != 0) placement = shared.hand_off.revoked_because;
     shared.client_detail.commit(scan.detail);
   }

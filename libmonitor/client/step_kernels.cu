@@ -1,20 +1,40 @@
+#include "kernels/cuda/damage_search.cuh"
 #include "kernels/cuda/launch.hpp"
 #include "libmonitor/client/step_kernels.hpp"
 
 namespace monitor::client {
 namespace {
 
+using kernels::cuda::DamageFinder;
+using kernels::cuda::DamageMemory;
 using kernels::cuda::launch;
 using kernels::cuda::load;
 using protocol::Shared;
 
-__global__ void open_gate_kernel(Shared* shared, Gate* gate, std::uint64_t ticket, std::size_t detail_bytes) {
+__global__ void open_gate_kernel(Shared* shared, Gate* gate, std::uint64_t ticket, std::size_t detail_bytes,
+                                 DamageMemory* damage) {
+  damage->suspects = {};  // of a step that failed between its scan and its search
   *gate = open_gate(*shared, ticket, detail_bytes);
 }
 
-__global__ void publish_step_kernel(Shared* shared, const Gate* gate,
-                                    const __grid_constant__ StepArguments step) {
-  publish_step(*shared, *gate, step);
+// Apart, so that a healthy step neither saves registers for it nor jumps over its code.
+__device__ __noinline__ void search_and_publish(Shared& shared, const Gate& gate, const StepArguments& step,
+                                                DamageMemory& damage) {
+  if (const auto bytes = search_damage(damage, gate.output, step.detail_bytes)) {
+    publish_step(shared, {gate.output, gate.position, *bytes}, step);
+  }
+}
+
+// In a healthy step every thread but one returns at once.
+__global__ void __launch_bounds__(kernels::cuda::kDamageThreads)
+    publish_step_kernel(Shared* shared, const Gate* opened, const __grid_constant__ StepArguments step,
+                        DamageMemory* damage) {
+  const Gate gate = *opened;
+  if (has_suspects(*damage)) [[unlikely]] {
+    search_and_publish(*shared, *opened, step, *damage);
+  } else if (blockIdx.x == 0 && threadIdx.x == 0) {
+    publish_step(*shared, gate, step);
+  }
 }
 
 __global__ void publish_decision_kernel(Shared* shared, monitor_scaler* scaler) {
@@ -29,12 +49,14 @@ void load_step_kernels() {
   load(publish_decision_kernel);
 }
 
-void launch_open_gate(Shared* shared, Gate* gate, const StepArguments& step, cudaStream_t stream) {
-  launch(open_gate_kernel, {1, 1, stream}, shared, gate, step.ticket, step.detail_bytes);
+void launch_open_gate(Shared* shared, Gate* gate, const StepArguments& step, const DamageFinder& finder,
+                      cudaStream_t stream) {
+  launch(open_gate_kernel, {1, 1, stream}, shared, gate, step.ticket, step.detail_bytes, finder.memory());
 }
 
-void launch_publish_step(Shared* shared, const Gate* gate, const StepArguments& step, cudaStream_t stream) {
-  launch(publish_step_kernel, {1, 1, stream}, shared, gate, step);
+void launch_publish_step(Shared* shared, const Gate* gate, const StepArguments& step,
+                         const DamageFinder& finder, cudaStream_t stream) {
+  launch(publish_step_kernel, finder.grid(stream), shared, gate, step, finder.memory());
 }
 
 void launch_publish_decision(Shared* shared, monitor_scaler* scaler, cudaStream_t stream) {

@@ -3,6 +3,7 @@
 
 #include <cuda_runtime_api.h>
 
+#include "kernels/cuda/damage.hpp"
 #include "libmonitor/client/publish.hpp"
 
 namespace monitor::client {
@@ -10,9 +11,10 @@ namespace monitor::client {
 // A kernel's first launch blocks the host behind a pending wait, unless it has been loaded before.
 void load_step_kernels();
 
-void launch_open_gate(protocol::Shared* shared, Gate* gate, const StepArguments& step, cudaStream_t stream);
+void launch_open_gate(protocol::Shared* shared, Gate* gate, const StepArguments& step,
+                      const kernels::cuda::DamageFinder& finder, cudaStream_t stream);
 void launch_publish_step(protocol::Shared* shared, const Gate* gate, const StepArguments& step,
-                         cudaStream_t stream);
+                         const kernels::cuda::DamageFinder& finder, cudaStream_t stream);
 void launch_publish_decision(protocol::Shared* shared, monitor_scaler* scaler, cudaStream_t stream);
 
 }  // namespace monitor::client

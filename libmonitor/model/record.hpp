@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "kernels/core/tensor_scan.hpp"
+#include "libmonitor/model/damage.hpp"
 #include "libmonitor/model/placement.hpp"
 #include "libmonitor/model/schema.hpp"
 
@@ -62,6 +63,7 @@ struct StepRecord {
   std::shared_ptr<const Schema> schema;  // never null, but empty when a full ring dropped it
   std::vector<double> scalars;           // one for each of schema->scalar_names
   std::vector<TensorResult> tensors;     // one for each of schema->tensors, or none when detail was dropped
+  std::vector<Damage> damage;            // of the few tensors that the scan searched, the most telling first
 };
 
 }  // namespace monitor::model

@@ -4,10 +4,29 @@
 #include <format>
 
 #include "kernels/core/tensor_view.hpp"
+#include "libmonitor/model/range.hpp"
 #include "libmonitor/model/text.hpp"
 #include "libmonitor/model/unscale.hpp"
 
 namespace monitor::model {
+namespace {
+
+// Summaries are never thinned, so a run that stays broken for days keeps less of each step's damage.
+constexpr std::uint64_t kFullyLocatedSteps = 32;
+
+void add_overflow_facts(StepSummary& step, const StepRecord& record, const StepSummary& previous) {
+  const bool is_bad = record.totals.non_finite_count > 0;
+  step.bad_steps = is_bad ? previous.bad_steps + 1 : 0;
+  step.clean_scale = is_bad ? previous.clean_scale : record.scale_before;
+  step.damage = record.damage;
+  if (step.bad_steps > kFullyLocatedSteps && step.damage.size() > 1) step.damage.resize(1);
+  for (std::size_t place = 0; step.has_detail && place < record.tensors.size(); ++place) {
+    if (record.schema->tensors[place].kind != TensorKind::gradient) continue;
+    step.largest_gradient = std::max(step.largest_gradient, largest_of(record.tensors[place].partial));
+  }
+}
+
+}  // namespace
 
 StepSummary summarize(const StepRecord& record, const StepSummary& previous) {
   const Schema& schema = *record.schema;
@@ -32,6 +51,7 @@ StepSummary summarize(const StepRecord& record, const StepSummary& previous) {
     step.bad_tensor = tensor.name;
     step.bad_coordinates = kernels::coordinates_of(record.totals.first_bad_index, tensor.shape);
   }
+  add_overflow_facts(step, record, previous);
   for (std::size_t i = 0; i < std::min(record.scalars.size(), schema.scalar_names.size()); ++i) {
     step.scalars.push_back({schema.scalar_names[i], record.scalars[i]});
   }

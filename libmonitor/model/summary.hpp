@@ -26,6 +26,10 @@ struct StepSummary {
   kernels::Totals totals;
   std::optional<std::string> bad_tensor;  // the name for totals.first_bad_tensor, unless the schema was lost
   std::vector<std::int64_t> bad_coordinates;
+  std::vector<Damage> damage;
+  std::uint64_t bad_steps = 0;        // with a non-finite gradient, in a row, this one included
+  std::optional<double> clean_scale;  // of the latest step that had none
+  double largest_gradient = 0;        // the greatest finite magnitude, as stored; 0 without detail
   std::vector<Scalar> scalars;
 };
 

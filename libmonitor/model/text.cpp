@@ -31,4 +31,18 @@ std::string counted(std::uint64_t count, std::string_view noun) {
   return std::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
+std::string listed(std::span<const std::string> items) {
+  std::string list;
+  for (std::size_t i = 0; i < items.size(); ++i) {
+    list += (i == 0 ? "" : i + 1 < items.size() ? ", " : " and ") + items[i];
+  }
+  return list;
+}
+
+std::string percent(double share) {
+  if (share > 0 && share < 1e-5) return "under 0.001%";
+  if (share > 0.9999 && share < 1) return "over 99.99%";
+  return share > 0.99 ? std::format("{:.4g}%", 100 * share) : std::format("{:.2g}%", 100 * share);
+}
+
 }  // namespace monitor::model

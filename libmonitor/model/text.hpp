@@ -17,4 +17,10 @@ std::string bracketed(std::span<const std::int64_t> numbers);
 // "1 step", "2 steps".
 std::string counted(std::uint64_t count, std::string_view noun);
 
+// "a", "a and b", "a, b and c".
+std::string listed(std::span<const std::string> items);
+
+// "12%", "0.034%", "99.97%": only a share of exactly 0 or 1 reads as none or all.
+std::string percent(double share);
+
 }  // namespace monitor::model

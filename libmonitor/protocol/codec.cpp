@@ -95,6 +95,30 @@ model::TensorInfo read_tensor(Reader& reader) {
   return tensor;
 }
 
+model::DamagedAxis axis_of(const kernels::AxisDamage& found, const model::TensorInfo& tensor) {
+  const kernels::SliceTally& slices = found.slices;
+  require(found.axis < tensor.shape.size() && found.shift < 24 && slices.affected <= slices.last + 1ULL,
+          "a tensor's damage is not valid");
+  const std::int64_t length = tensor.shape[found.axis];
+  const std::int64_t offset = tensor.shard_offset.empty() ? 0 : tensor.shard_offset[found.axis];
+  const std::int64_t width = std::int64_t{1} << found.shift;
+  const auto start_of = [&](std::uint64_t slice) {
+    require(slice <= slices.last && slices.last * width < length && offset >= 0 &&
+                offset <= kernels::kMaxElements << 20,
+            "damage lies outside its tensor");
+    return offset + static_cast<std::int64_t>(slice) * width;
+  };
+  model::DamagedAxis axis{found.axis, length, width, static_cast<std::int64_t>(slices.affected),
+                          start_of(slices.first)};
+  axis.last = std::min(start_of(slices.last) + width, offset + length) - 1;
+  for (const kernels::Slice& slice : slices.worst) {
+    if (slice.weight == 0) break;
+    axis.worst.push_back(
+        {start_of(slice.index), static_cast<double>(slice.weight) / static_cast<double>(slices.total)});
+  }
+  return axis;
+}
+
 }  // namespace
 
 std::vector<std::byte> encode(const model::Schema& schema) {
@@ -159,6 +183,27 @@ std::vector<model::TensorResult> decode_detail(std::span<std::byte> bytes, std::
   } catch (const std::invalid_argument& error) {
     throw Error(error.what());
   }
+}
+
+std::vector<model::Damage> decode_damage(std::span<const std::byte> bytes, const model::Schema& schema) {
+  const std::uint64_t used = Reader(bytes).get<kernels::ScanHeader>().used_bytes;
+  require(used <= bytes.size() && bytes.size() - used <= kernels::kMaxDamageBytes,
+          "a scan's size is not valid");
+  Reader reader(bytes.subspan(used));
+  std::vector<model::Damage> list((bytes.size() - used) / sizeof(kernels::TensorDamage));
+  for (model::Damage& damage : list) {
+    const auto found = reader.get<kernels::TensorDamage>();
+    require(found.place < schema.tensors.size() && found.axis_count <= kernels::kDamageAxes,
+            "a tensor's damage is not valid");
+    const model::TensorInfo& tensor = schema.tensors[found.place];
+    damage = {tensor.name, tensor.shape, found.non_finite_count};
+    for (const kernels::AxisDamage& axis : std::span(found.axes).first(found.axis_count)) {
+      // It is empty only if the trainer wrote to the tensor between the scan and the search.
+      if (axis.slices.total > 0) damage.axes.push_back(axis_of(axis, tensor));
+    }
+  }
+  std::erase_if(list, [](const model::Damage& damage) { return damage.axes.empty(); });
+  return list;
 }
 
 }  // namespace monitor::protocol

@@ -21,4 +21,7 @@ Plan decode_plan(std::span<const std::byte> bytes);
 // Of a scan's output.
 std::vector<model::TensorResult> decode_detail(std::span<std::byte> bytes, std::size_t tensor_count);
 
+// Of what follows that output in the same bytes.
+std::vector<model::Damage> decode_damage(std::span<const std::byte> bytes, const model::Schema& schema);
+
 }  // namespace monitor::protocol

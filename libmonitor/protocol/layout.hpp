@@ -19,6 +19,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "kernels/core/damage.hpp"
 #include "kernels/core/scan.hpp"
 #include "libmonitor/model/placement.hpp"
 #include "libmonitor/protocol/ordering.hpp"
@@ -40,8 +41,9 @@ inline constexpr std::size_t kMaxSchemaBytes = 16 * kMiB;
 // Histograms past this are dropped. At a third of the ring, a step never overwrites the one before it.
 inline constexpr std::size_t kMaxDetailBytes = 16 * kMiB;
 
+// For the scan's output. A step reserves kMaxDamageBytes more.
 inline std::size_t detail_bytes_for(std::span<const kernels::ScanInput> inputs) {
-  return std::min(kernels::max_output_bytes(inputs), kMaxDetailBytes);
+  return std::min(kernels::max_output_bytes(inputs), kMaxDetailBytes - kernels::kMaxDamageBytes);
 }
 
 // Part of a ring. Positions count all bytes ever written, so they also tell contents apart.
@@ -75,7 +77,7 @@ struct alignas(kPageBytes) Ring {
   }
 };
 
-using DetailRing = Ring<3 * kMaxDetailBytes>;  // of scan outputs
+using DetailRing = Ring<3 * kMaxDetailBytes>;  // of scan outputs, each with its damage
 using TextRing = Ring<2 * kMaxSchemaBytes>;    // of codec.hpp's encodings
 
 struct ScanAnswer {

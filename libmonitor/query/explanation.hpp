@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "libmonitor/model/damage.hpp"
 #include "libmonitor/model/names.hpp"
 
 namespace monitor::query {
@@ -41,27 +42,6 @@ struct Departure {
   std::optional<double> baseline;  // its usual norm before
 };
 
-struct DamagedSlice {
-  std::int64_t index = 0;  // along the axis, in the whole tensor where this is a shard
-  double share = 0;        // of the non-finite elements, or else of the squared norm
-};
-
-struct DamagedAxis {
-  std::int64_t axis = 0;  // 0 for rows, 1 for columns or channels
-  std::int64_t length = 0;
-  std::int64_t width = 1;     // of a slice; above 1 only on a very long axis
-  std::int64_t affected = 0;  // slices that have any share
-  std::vector<DamagedSlice> worst;
-};
-
-// Where in a tensor its non-finite elements lie, or else its unusual norm.
-struct DamageRow {
-  std::string tensor;
-  std::int64_t step = 0;
-  std::uint64_t non_finite_count = 0;
-  std::vector<DamagedAxis> axes;
-};
-
 // The gradients as they would be in a narrow format at a loss scale. Shares are of the finite non-zero ones.
 struct RangeRow {
   std::int64_t step = 0;
@@ -87,7 +67,8 @@ struct Explanation {
   std::optional<std::int64_t> first_step;  // of the trouble
   std::optional<std::int64_t> last_healthy_step;
   std::vector<Departure> departures;  // earliest first, and within a step the furthest first
-  std::vector<DamageRow> damage;
+  std::optional<std::int64_t> damage_step;
+  std::vector<model::Damage> damage;
   std::vector<RangeRow> range;
   std::vector<Section> sections;
 };

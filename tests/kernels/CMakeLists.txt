@@ -7,7 +7,7 @@ else()
 endif()
 
 monitor_test(kernels_test
-             SOURCES core_test.cpp cpu_scan_test.cpp nist_test.cpp
+             SOURCES core_test.cpp cpu_scan_test.cpp damage_test.cpp nist_test.cpp
                      scan_c_test.cpp scan_check.cpp scan_float64_test.cpp
                      scan_layout_test.cpp scan_numbers_test.cpp scan_plan_test.cpp scan_results_test.cpp
                      element_test.cpp walk_test.cpp

@@ -63,6 +63,23 @@ TEST_CASE("damaged descriptions and outputs are refused or read but never crash"
   CHECK(refusals_of_damage(output, [](std::span<std::byte> bytes) { decode_detail(bytes, 2); }) > 0);
 }
 
+TEST_CASE("a shard's damage is given in the whole tensor's indices, and nonsense is refused") {
+  const model::Schema schema{
+      {{.name = "w", .shape = {9, 4}, .global_shape = {90, 4}, .shard_offset = {45, 0}}}};
+  struct {
+    kernels::ScanHeader header{.used_bytes = sizeof(header)};
+    kernels::TensorDamage damage{.axis_count = 1, .non_finite_count = 4, .axes = {{{.shift = 1}}}};
+  } output;
+  output.damage.axes[0].slices.add(1, 1);
+  output.damage.axes[0].slices.add(4, 3);
+  const auto bytes = std::as_bytes(std::span(&output, 1));
+  const model::DamagedAxis rows{
+      .length = 9, .width = 2, .affected = 2, .first = 47, .last = 53, .worst = {{53, 0.75}, {47, 0.25}}};
+  CHECK(decode_damage(bytes, schema) == std::vector{model::Damage{"w", {9, 4}, 4, {rows}}});
+  CHECK(refusals_of_damage({bytes.begin(), bytes.end()},
+                           [&](std::span<std::byte> copy) { decode_damage(copy, schema); }) > 0);
+}
+
 TEST_CASE("a tensor fits only when its lowest and highest elements do") {
   PlannedTensor tensor = kPlan.tensors[0];  // float16; reaches 30 bytes back and 10 ahead
   CHECK(fits(tensor, 74));
