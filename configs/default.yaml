@@ -6,9 +6,9 @@ scan:
   placement: auto
 
 history:
-  # The most per-tensor detail that one run keeps, in MiB. Step totals, alerts and loss-scale decisions are
-  # never thinned and do not count.
-  detail_mb: 256
+  # The most per-tensor data that one run keeps, in MiB: whole detail, and the extremes of thinned steps. Step
+  # totals, alerts and loss-scale decisions are never thinned and do not count.
+  detail_mb: 1024
 
 # Your rules are added to these. One with the same name replaces the built-in one.
 #
