@@ -55,7 +55,9 @@ Cells titles_for(const query::RunRow&) {
 
 void add_to(Table& table, const query::RunRow& run) {
   if (run.problem) return table.add({run.id, kNothing, word(run.state) + ": " + *run.problem});
-  table.add({run.id, run.name, word(run.state), to_string(run.steps), to_string(run.gap_steps),
+  const std::string resumed =
+      run.attempts.size() > 1 ? std::format(" ({} attempts)", run.attempts.size()) : "";
+  table.add({run.id, run.name, word(run.state) + resumed, to_string(run.steps), to_string(run.gap_steps),
              to_string(run.warnings), to_string(run.criticals), local_time(run.started_ns), run.host,
              run.slurm_job.value_or(kNothing), run.ending ? word(*run.ending) : kNothing});
 }
@@ -70,6 +72,13 @@ Table details_of(const query::RunRow& run) {
   table.add({"command", run.command});
   table.add({"host", std::format("{}, pid {}", run.host, run.pid)});
   table.add({"job", std::format("{}, attempt {}, rank {}", run.job, run.attempt, run.rank)});
+  for (const query::AttemptRow& attempt : run.attempts) {
+    if (run.attempts.size() == 1) break;
+    table.add(
+        {std::format("attempt {}", attempt.attempt),
+         std::format("steps {} to {}, from {} on {}, {}", whole(attempt.first_step), whole(attempt.last_step),
+                     local_time(attempt.started_ns), attempt.host, word(attempt.state))});
+  }
   table.add({"slurm job", run.slurm_job.value_or(kNothing)});
   table.add({"ending", run.ending ? word(*run.ending) : kNothing});
   std::istringstream error(run.error.value_or(""));

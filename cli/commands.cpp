@@ -1,5 +1,6 @@
 #include "cli/commands.hpp"
 
+#include <algorithm>
 #include <format>
 #include <iostream>
 
@@ -23,6 +24,7 @@ class Listing {
       if (json_) {
         std::cout << (is_empty_ ? "[\n" : ",\n") << query::to_json(row);
       } else {
+        mark_attempt(row);
         add_to(table_, row);
       }
       is_empty_ = false;
@@ -39,6 +41,14 @@ class Listing {
   }
 
  private:
+  void mark_attempt(const Row& row) {
+    if constexpr (requires { row.step + row.attempt; }) {
+      if (row.attempt != attempt_) table_.add({"resumed", std::format("attempt {}", row.attempt)});
+      attempt_ = row.attempt;
+    }
+  }
+
+  std::int32_t attempt_ = 0;
   bool json_;
   std::string when_empty_;
   bool is_empty_ = true;
@@ -66,6 +76,14 @@ std::string why_no_step(const query::RunRow& run, std::int64_t step) {
                      run.gap_steps > 0 ? std::format(", with {} lost", run.gap_steps) : "");
 }
 
+void check_attempt(const query::Client& client, const Options& options) {
+  if (!options.attempt) return;
+  const query::RunRow run = client.run(options.run);
+  if (std::ranges::count(run.attempts, *options.attempt, &query::AttemptRow::attempt) > 0) return;
+  throw std::runtime_error(
+      std::format("run {} has no attempt {}: `monitorctl show` lists them", run.id, *options.attempt));
+}
+
 std::string why_no_detail(const query::StepTensors& answer, std::int64_t step) {
   std::string text =
       std::format("the tensors of step {} were {}", step,
@@ -89,11 +107,12 @@ void show_run(const query::Client& client, const Options& options) {
 
 void show_steps(const query::Client& client, const Options& options) {
   query::StepsQuery page;
-  page.range = {options.from.value_or(page.range.from), options.to.value_or(page.range.to)};
+  page.range = {options.from.value_or(page.range.from), options.to.value_or(page.range.to), options.attempt};
   if (page.range.from > page.range.to) {
     throw std::runtime_error(
         std::format("--from {} is past --to {}: swap them", page.range.from, page.range.to));
   }
+  check_attempt(client, options);
   const std::string id = client.run(options.run).id;  // a name could pass to a newer run between pages
   Listing<query::StepRow> listing(options, "No steps.");
   for (;;) {
@@ -108,6 +127,8 @@ void show_steps(const query::Client& client, const Options& options) {
 void show_tensors(const query::Client& client, const Options& options) {
   query::TensorsQuery question = options.tensors;
   question.histograms = options.json;
+  question.attempt = options.attempt;
+  check_attempt(client, options);
   const query::StepTensors answer = client.tensors(options.run, question);
   if (!answer.step) {
     if (question.step) throw std::runtime_error(why_no_step(client.run(options.run), *question.step));

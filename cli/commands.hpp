@@ -12,6 +12,7 @@ struct Options {
   std::string file;
   std::optional<std::int64_t> from;
   std::optional<std::int64_t> to;
+  std::optional<std::int32_t> attempt;
   query::TensorsQuery tensors;
 };
 

@@ -49,6 +49,9 @@ void declare(CLI::App& app, Options& options, Command& chosen) {
   CLI::App* tensors = add_for_run("tensors", show_tensors, "Each tensor's figures at one step");
   add_step_option(tensors, "--step", options.tensors.step, "The step; default: the latest");
   tensors->add_option("--name", options.tensors.name, "Only this tensor");
+  for (CLI::App* command : {steps, tensors}) {
+    command->add_option("--attempt", options.attempt, "Only this attempt of a resumed run")->type_name("N");
+  }
   add_for_run("scale", show_scale, "The loss-scale decisions and their reasons");
   add_for_run("alerts", show_alerts, "The alerts");
   add("status", show_status, "The daemon, its workers, and where each connected run is scanned");
