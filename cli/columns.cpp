@@ -62,6 +62,16 @@ void add_to(Table& table, const query::RunRow& run) {
              run.slurm_job.value_or(kNothing), run.ending ? word(*run.ending) : kNothing});
 }
 
+std::string summary_of(const query::RunRow& run) {
+  std::string line = word(run.state);
+  if (run.state == query::RunState::died && run.ending) line += " (" + word(*run.ending) + ")";
+  line += ", " + model::counted(run.steps, "step");
+  if (run.attempts.size() > 1) line += std::format(" in {} attempts", run.attempts.size());
+  if (run.gap_steps > 0) line += std::format(", {} lost", run.gap_steps);
+  return std::format("{}, {}, {} critical, on {}", line, model::counted(run.warnings, "warning"),
+                     run.criticals, run.host);
+}
+
 Table details_of(const query::RunRow& run) {
   Table table({"id", run.id});
   table.add({"name", run.name});

@@ -23,6 +23,9 @@ void add_to(Table& table, const query::Alert& alert);
 void add_to(Table& table, const query::Rule& rule);
 void add_to(Table& table, const query::Status& status);
 
+// One run's state and counts in a line.
+std::string summary_of(const query::RunRow& run);
+
 // One run, with a line for each fact and for each line of its error.
 Table details_of(const query::RunRow& run);
 

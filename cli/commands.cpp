@@ -5,6 +5,7 @@
 #include <iostream>
 
 #include "cli/columns.hpp"
+#include "cli/pages.hpp"
 #include "libmonitor/model/text.hpp"
 #include "libmonitor/query/json.hpp"
 
@@ -76,14 +77,6 @@ std::string why_no_step(const query::RunRow& run, std::int64_t step) {
                      run.gap_steps > 0 ? std::format(", with {} lost", run.gap_steps) : "");
 }
 
-void check_attempt(const query::Client& client, const Options& options) {
-  if (!options.attempt) return;
-  const query::RunRow run = client.run(options.run);
-  if (std::ranges::count(run.attempts, *options.attempt, &query::AttemptRow::attempt) > 0) return;
-  throw std::runtime_error(
-      std::format("run {} has no attempt {}: `monitorctl show` lists them", run.id, *options.attempt));
-}
-
 std::string why_no_detail(const query::StepTensors& answer, std::int64_t step) {
   std::string text =
       std::format("the tensors of step {} were {}", step,
@@ -96,6 +89,24 @@ std::string why_no_detail(const query::StepTensors& answer, std::int64_t step) {
 
 }  // namespace
 
+query::StepRange Options::range_in(const query::RunRow& row) const {
+  if (attempt && std::ranges::count(row.attempts, *attempt, &query::AttemptRow::attempt) == 0) {
+    throw std::runtime_error(
+        std::format("run {} has no attempt {}: `monitorctl show` lists them", row.id, *attempt));
+  }
+  const query::StepRange all;
+  const query::StepRange asked{from.value_or(all.from), to.value_or(all.to), attempt};
+  if (asked.from <= asked.to) return asked;
+  throw std::runtime_error(std::format("--from {} is past --to {}: swap them", asked.from, asked.to));
+}
+
+void note(const std::string& words) { std::cerr << "monitorctl: " << model::printable(words) << '\n'; }
+
+void announce_file(const std::filesystem::path& path, const Options& options) {
+  std::cout << (options.json ? "[" + query::to_json(path.string()) + "]" : model::printable(path.string()))
+            << '\n';
+}
+
 void show_runs(const query::Client& client, const Options& options) {
   list(client.runs(), options, "No runs.");
 }
@@ -106,29 +117,16 @@ void show_run(const query::Client& client, const Options& options) {
 }
 
 void show_steps(const query::Client& client, const Options& options) {
-  query::StepsQuery page;
-  page.range = {options.from.value_or(page.range.from), options.to.value_or(page.range.to), options.attempt};
-  if (page.range.from > page.range.to) {
-    throw std::runtime_error(
-        std::format("--from {} is past --to {}: swap them", page.range.from, page.range.to));
-  }
-  check_attempt(client, options);
-  const std::string id = client.run(options.run).id;  // a name could pass to a newer run between pages
+  const query::RunRow run = client.run(options.run);
   Listing<query::StepRow> listing(options, "No steps.");
-  for (;;) {
-    const auto rows = client.steps(id, page);
-    listing.add(rows);
-    if (rows.size() < page.limit) break;
-    page.after = rows.back().sequence;
-  }
+  for_each_page(client, run.id, options.range_in(run), [&](const auto& rows) { listing.add(rows); });
   listing.finish();
 }
 
 void show_tensors(const query::Client& client, const Options& options) {
   query::TensorsQuery question = options.tensors;
   question.histograms = options.json;
-  question.attempt = options.attempt;
-  check_attempt(client, options);
+  if (options.attempt) question.attempt = options.range_in(client.run(options.run)).attempt;
   const query::StepTensors answer = client.tensors(options.run, question);
   if (!answer.step) {
     if (question.step) throw std::runtime_error(why_no_step(client.run(options.run), *question.step));

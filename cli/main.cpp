@@ -4,7 +4,6 @@
 #include <iostream>
 
 #include "cli/commands.hpp"
-#include "libmonitor/model/text.hpp"
 
 namespace monitor::cli {
 namespace {
@@ -26,6 +25,27 @@ void add_step_option(CLI::App* command, const std::string& name, std::optional<s
   command->add_option_function<std::string>(name, read, help)->type_name("N");
 }
 
+void add_range_options(CLI::App* command, Options& options) {
+  add_step_option(command, "--from", options.from, "The first step");
+  add_step_option(command, "--to", options.to, "The last step");
+  command->add_option("--attempt", options.attempt, "Only this attempt of a resumed run")->type_name("N");
+}
+
+void add_export_options(CLI::App* command, Options& options) {
+  command
+      ->add_option("-o,--output", options.output, "A file, or TensorBoard's folder; default: standard output")
+      ->type_name("PATH");
+  command->add_option("--format", options.format, "Default: jsonl for a file named so, else csv")
+      ->check(CLI::IsMember({"csv", "jsonl", "tensorboard"}));
+  command->add_option("--table", options.table, "What csv and jsonl hold; default: steps")
+      ->check(CLI::IsMember({"steps", "tensors", "scale", "alerts"}));
+  add_range_options(command, options);
+  command->add_option("--every", options.every, "Only steps whose number is a multiple of this")
+      ->check(CLI::Range(1, 1'000'000'000).description(""))
+      ->type_name("N");
+  command->add_option("--name", options.tensors.name, "Only this tensor");
+}
+
 void declare(CLI::App& app, Options& options, Command& chosen) {
   app.set_version_flag("--version", "monitorctl " MONITOR_VERSION_TEXT);
   app.add_flag("--json", options.json, "Print one JSON array");
@@ -43,17 +63,30 @@ void declare(CLI::App& app, Options& options, Command& chosen) {
   };
   add("runs", show_runs, "List the runs, oldest first");
   add_for_run("show", show_run, "A run's command, host and job, and how it ended");
-  CLI::App* steps = add_for_run("steps", show_steps, "Loss, scale and norm of each step");
-  add_step_option(steps, "--from", options.from, "The first step");
-  add_step_option(steps, "--to", options.to, "The last step");
+  add_range_options(add_for_run("steps", show_steps, "Loss, scale and norm of each step"), options);
   CLI::App* tensors = add_for_run("tensors", show_tensors, "Each tensor's figures at one step");
   add_step_option(tensors, "--step", options.tensors.step, "The step; default: the latest");
   tensors->add_option("--name", options.tensors.name, "Only this tensor");
-  for (CLI::App* command : {steps, tensors}) {
-    command->add_option("--attempt", options.attempt, "Only this attempt of a resumed run")->type_name("N");
-  }
+  tensors->add_option("--attempt", options.attempt, "Default: the last that has the step")->type_name("N");
   add_for_run("scale", show_scale, "The loss-scale decisions and their reasons");
   add_for_run("alerts", show_alerts, "The alerts");
+  add_export_options(add_for_run("export", export_run, "Write CSV, JSON Lines or TensorBoard events"),
+                     options);
+  CLI::App* report = add_for_run("report", write_report, "Write one HTML page with the story and the plots");
+  report->add_option("-o,--output", options.output, "Default: report-ID.html; - is standard output")
+      ->type_name("FILE");
+  add_step_option(report, "--step", options.tensors.step, "The step to explain; default: the whole run");
+  add_range_options(report, options);
+  CLI::App* watch = add("watch", watch_run, "A live view in the terminal");
+  watch->add_option("RUN", options.run, "Default: whichever is the newest");
+  watch->add_flag("--once", options.once, "Print one screen and exit");
+  watch->add_flag("--ascii", options.ascii, "Plot without Unicode");
+  CLI::App* doctor = add("doctor", run_doctor, "Check the driver, IPC, permissions and disk");
+  doctor
+      ->add_option("--gpu", options.gpu, "Also hand a tensor on this GPU to a daemon, which takes 1 GB of it")
+      ->type_name("INDEX");
+  doctor->add_flag("--send-alert", options.send_alert,
+                   "Also send a test alert to the receivers of MONITOR_CONFIG");
   add("status", show_status, "The daemon, its workers, and where each connected run is scanned");
   add("check-config", check_config, "Check a config and list the rules that it gives")
       ->add_option("FILE", options.file, "A YAML file")
@@ -63,7 +96,7 @@ void declare(CLI::App& app, Options& options, Command& chosen) {
 }
 
 int complain(const std::string& cause, int status) {
-  std::cerr << kPrefix << model::printable(cause) << '\n';
+  note(cause);
   return status;
 }
 

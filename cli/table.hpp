@@ -14,6 +14,8 @@ class Table {
 
   void add(const Cells& cells);
 
+  [[nodiscard]] const std::vector<Cells>& rows() const { return rows_; }
+
   // Prints what was added since the last call. A column may widen later, but never narrows.
   void print();
 

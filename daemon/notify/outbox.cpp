@@ -94,6 +94,7 @@ void Outbox::drain(Queue& queue) {
       queue.letters.erase(queue.letters.begin(), queue.letters.begin() + tried);
       counts_.waiting -= tried;
       counts_.delivered += tried;
+      spdlog::info("told {} of {}", title_of(queue.receiver), model::counted(tried, "alert"));
       backoff = kFirstPause;
       refusals = 0;
     }

@@ -1,7 +1,5 @@
 #include "libmonitor/client/greeting.hpp"
 
-#include <strings.h>
-
 #include <filesystem>
 #include <format>
 #include <fstream>
@@ -46,12 +44,6 @@ protocol::Hello hello_for(const monitor_run_options& options, const std::string&
           .config = {config_path(options.config)},
           .command = {command_line()},
           .slurm_job = {os::environment("SLURM_JOB_ID")}};
-}
-
-bool is_disabled() {
-  const std::string value = os::environment("MONITOR_DISABLE");
-  return std::ranges::none_of(std::array{"", "0", "false", "no", "off"},
-                              [&](const char* word) { return ::strcasecmp(word, value.c_str()) == 0; });
 }
 
 }  // namespace monitor::client

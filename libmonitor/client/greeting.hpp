@@ -14,7 +14,4 @@ std::string new_run_id();
 // Throws for options that are not valid.
 protocol::Hello hello_for(const monitor_run_options& options, const std::string& id);
 
-// Whether MONITOR_DISABLE is set to anything but nothing, 0, false, no or off.
-bool is_disabled();
-
 }  // namespace monitor::client

@@ -40,7 +40,7 @@ Run::Run(const monitor_run_options& options) : id_(new_run_id()), options_(optio
     bad_argument(std::format("{} is not a monitor_placement", options.placement));
   }
   const protocol::Hello hello = hello_for(options, id_);
-  if (is_disabled()) {
+  if (os::is_disabled()) {
     watching_ = options.watch_only == 0;
     return;
   }

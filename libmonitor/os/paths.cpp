@@ -1,7 +1,10 @@
 #include "libmonitor/os/paths.hpp"
 
+#include <strings.h>
 #include <sys/stat.h>
 
+#include <algorithm>
+#include <array>
 #include <boost/hash2/fnv1a.hpp>
 #include <cstdlib>
 #include <format>
@@ -35,6 +38,12 @@ void make_private_directory(const fs::path& path) {
 std::string environment(const char* name) {
   const char* value = std::getenv(name);
   return value != nullptr ? value : "";
+}
+
+bool is_disabled() {
+  const std::string value = environment("MONITOR_DISABLE");
+  return std::ranges::none_of(std::array{"", "0", "false", "no", "off"},
+                              [&](const char* word) { return ::strcasecmp(word, value.c_str()) == 0; });
 }
 
 Paths Paths::resolve(const fs::path& directory) {

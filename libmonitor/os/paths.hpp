@@ -23,4 +23,7 @@ struct Paths {
 // The variable's value, or an empty string when it is not set.
 std::string environment(const char* name);
 
+// Whether MONITOR_DISABLE is set to anything but nothing, 0, false, no or off.
+bool is_disabled();
+
 }  // namespace monitor::os

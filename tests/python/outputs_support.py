@@ -1,6 +1,7 @@
 """What the tests of alerts' receivers and of exports share."""
 
 import socket
+import subprocess
 import time
 
 # Means something in HTML, CSV, a shell, a metric's label, a path and a terminal.
@@ -9,7 +10,7 @@ AWKWARD = '=<script>alert("x")</script>, \\ $(id) ../é\x1b[2J\n&'
 
 def eventually(condition, ignoring=()):
     """The condition's first true result."""
-    deadline = time.monotonic() + 60
+    deadline = time.monotonic() + 30
     while True:
         try:
             if result := condition():
@@ -18,6 +19,12 @@ def eventually(condition, ignoring=()):
             pass
         assert time.monotonic() < deadline, "the condition did not come true"
         time.sleep(0.05)
+
+
+def ctl(*arguments):
+    """What monitorctl prints."""
+    command = ["monitorctl", *map(str, arguments)]
+    return subprocess.run(command, check=True, capture_output=True, timeout=60).stdout.decode()
 
 
 def free_port():

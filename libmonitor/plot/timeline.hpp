@@ -1,0 +1,5 @@
+#pragma once
+#include "gui/state/timeline.hpp"
+namespace monitor {
+namespace plot = gui;
+}
