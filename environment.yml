@@ -45,6 +45,8 @@ dependencies:
   - nlohmann_json=3.12  # a parser other than the one that wrote the text
   - pytest=9
   - pandas=3
+  - jsonschema=4
+  - pyyaml=6
   - transformers=5
   - accelerate=1
   - lightning=2

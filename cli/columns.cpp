@@ -146,12 +146,17 @@ void add_to(Table& table, const query::Alert& alert) {
 }
 
 Cells titles_for(const query::Rule&) {
-  return {"RULE", "TENSORS", "METRIC", "ABOVE", "BELOW", "FOR_STEPS", "SEVERITY"};
+  return {"RULE", "TENSORS", "METRIC", "ABOVE", "BELOW", "DEVIATIONS", "FOR_STEPS", "SEVERITY"};
 }
 
 void add_to(Table& table, const query::Rule& rule) {
-  table.add({rule.name, rule.tensors.value_or(kNothing), rule.metric, scale(rule.above), scale(rule.below),
-             to_string(rule.for_steps), word(rule.severity)});
+  std::string tensors;
+  for (const std::string& glob : rule.tensors) tensors += (tensors.empty() ? "" : " ") + glob;
+  const auto limit = [&](std::optional<double> value) {
+    return scale(value) + (value && rule.relative ? " x usual" : "");
+  };
+  table.add({rule.name, tensors.empty() ? kNothing : tensors, rule.metric, limit(rule.above),
+             limit(rule.below), scale(rule.deviations), to_string(rule.for_steps), word(rule.severity)});
 }
 
 Cells titles_for(const query::Status&) { return {"PART", "STATUS"}; }

@@ -154,6 +154,20 @@ void check_config(const query::Client& client, const Options& options) {
   list(client.check_config(options.file), options, "The config is valid, and turns every rule off.");
 }
 
+void show_rules(const query::Client& client, const Options& options) {
+  list(client.rules(options.run), options, "The run's config turns every rule off.");
+}
+
+void replay_run(const query::Client& client, const Options& options) {
+  const query::Replay replay = client.replay(options.run, options.file);
+  list(replay.alerts, options, std::format("No alerts in {}.", model::counted(replay.steps, "step")));
+  if (replay.steps_without_detail > 0) {
+    std::cerr << std::format(
+        "monitorctl: {} of {} steps were thinned or dropped, so rules on tensors did not see them\n",
+        replay.steps_without_detail, replay.steps);
+  }
+}
+
 void remove_run(const query::Client& client, const Options& options) {
   const query::RunRow run = client.remove(options.run);
   report(std::vector{run}, options, std::format("Removed run {} {}", run.id, run.name));

@@ -49,6 +49,8 @@ void watch_run(const query::Client& client, const Options& options);
 void run_doctor(const query::Client& client, const Options& options);
 void show_status(const query::Client& client, const Options& options);
 void check_config(const query::Client& client, const Options& options);
+void show_rules(const query::Client& client, const Options& options);
+void replay_run(const query::Client& client, const Options& options);
 void remove_run(const query::Client& client, const Options& options);
 void stop_daemon(const query::Client& client, const Options& options);
 

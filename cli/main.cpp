@@ -91,6 +91,10 @@ void declare(CLI::App& app, Options& options, Command& chosen) {
   add("check-config", check_config, "Check a config and list the rules that it gives")
       ->add_option("FILE", options.file, "A YAML file")
       ->required();
+  add_for_run("rules", show_rules, "The rules in force");
+  add_for_run("replay", replay_run, "The alerts that a config would have raised; nothing is stored or sent")
+      ->add_option("--config", options.file, "A YAML file; default: the run's own config")
+      ->type_name("FILE");
   add_for_run("remove", remove_run, "Delete a run that has ended");
   add("stop", stop_daemon, "Stop the daemon and wait until it has exited");
 }

@@ -157,7 +157,9 @@ def train(job: Job) -> None:
     trace, one = Trace(weights, device), torch.ones((), device=device)
     for step in range(job.steps):
         since = step - fault_step
-        rate = workload.rate * rate_factor(workload.schedule, step / job.steps) * fault_factor(job.fault, since)
+        rate = (
+            workload.rate * rate_factor(workload.schedule, step / job.steps) * fault_factor(job.fault, since)
+        )
         optimizer.param_groups[0]["lr"] = rate
         batch = workload.batch()
         if workload.adapts:
@@ -195,7 +197,9 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--seeds", type=int, default=6)
     parser.add_argument("--steps", type=int, default=1500)
-    parser.add_argument("--processes", type=int, default=1, help="for the GPU's runs, and again for the CPU's")
+    parser.add_argument(
+        "--processes", type=int, default=1, help="for the GPU's runs, and again for the CPU's"
+    )
     options = parser.parse_args()
     options.folder.mkdir(parents=True, exist_ok=True)
     torch.set_num_threads(1)

@@ -89,7 +89,9 @@ class Attention(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         normal = self.norm(x)
-        q, k, v = (f(normal).unflatten(2, (4, -1)).transpose(1, 2) for f in (self.query, self.key, self.value))
+        q, k, v = (
+            f(normal).unflatten(2, (4, -1)).transpose(1, 2) for f in (self.query, self.key, self.value)
+        )
         mixed = functional.scaled_dot_product_attention(q, k, v, is_causal=True)
         return x + self.out(mixed.transpose(1, 2).flatten(2))  # type: ignore[no-any-return]
 

@@ -1,21 +1,19 @@
 #include "daemon/config/config.hpp"
 
-#include <algorithm>
 #include <format>
 #include <fstream>
-#include <set>
+#include <utility>
 
 #include "built_in.hpp"
+#include "daemon/config/alerts_section.hpp"
 #include "daemon/config/notify_section.hpp"
 #include "daemon/config/setting.hpp"
 #include "daemon/ingest/sink.hpp"
-#include "daemon/rules/metrics.hpp"
 
 namespace monitor::daemon {
 namespace fs = std::filesystem;
 namespace {
 
-using model::Rule;
 using Fields = Setting::Fields;
 
 const Setting* find(const Fields& fields, const std::string& key) {
@@ -23,72 +21,19 @@ const Setting* find(const Fields& fields, const std::string& key) {
   return found == fields.end() ? nullptr : &found->second;
 }
 
-const Setting& require(const Setting& rule, const Fields& fields, const std::string& key) {
-  const Setting* field = find(fields, key);
-  if (field == nullptr) rule.refuse(std::format("this rule has no '{}'", key));
-  return *field;
-}
+// Each layer is laid over those before it: the built-in config, then profiles, then the user's.
+struct Layers {
+  void add(const Setting& document, const fs::path& folder = {});
+  void add_profiles(const Setting& list);
 
-template <class Metric>
-Words names_in(std::span<const Metric> metrics) {
-  Words names;
-  for (const Metric& metric : metrics) names.push_back(metric.name);
-  return names;
-}
+  Config config;
+  RuleBook book;
+};
 
-std::string read_metric(const Setting& setting, bool of_tensors) {
-  std::string name = setting.text();
-  const bool is_of_tensors = find_metric(tensor_metrics(), name) != nullptr;
-  const bool is_of_step = find_metric(step_metrics(), name) != nullptr ||
-                          (name.starts_with(kScalarPrefix) && name != kScalarPrefix);
-  if (of_tensors ? is_of_tensors : is_of_step) return name;
-  if (is_of_step) setting.refuse(std::format("'{}' is a figure of the whole step: remove 'tensors'", name));
-  if (is_of_tensors) setting.refuse(std::format("'{}' is a figure of a tensor: add 'tensors: \"*\"'", name));
-  Words known = of_tensors ? names_in(tensor_metrics()) : names_in(step_metrics());
-  if (!of_tensors) known.emplace_back("scalar.NAME for one of the trainer's scalars");
-  setting.refuse(std::format("unknown metric '{}': use {}", name, either(known)));
-}
-
-Rule read_rule(const Setting& item, const Fields& fields, const std::string& name) {
-  Rule rule{.name = name};
-  if (const auto* tensors = find(fields, "tensors")) rule.tensors = tensors->text();
-  rule.metric = read_metric(require(item, fields, "metric"), rule.tensors.has_value());
-  if (const auto* above = find(fields, "above")) rule.above = above->number();
-  if (const auto* below = find(fields, "below")) rule.below = below->number();
-  if (const auto* steps = find(fields, "for_steps")) rule.for_steps = steps->positive_integer();
-  if (const auto* advice = find(fields, "advice")) rule.advice = advice->text();
-  if (const auto* severity = find(fields, "severity")) {
-    const auto names = names_of(model::Severity{});
-    rule.severity = static_cast<model::Severity>(severity->choice({names.begin(), names.end()}));
-  }
-  if (!rule.above && !rule.below) item.refuse("this rule has no limit: give 'above' or 'below'");
-  if (rule.above && rule.below && *rule.below > *rule.above) {
-    item.refuse(std::format("every value is above {} or below {}: swap the two", *rule.above, *rule.below));
-  }
-  return rule;
-}
-
-void apply_alerts(const Setting& alerts, std::vector<Rule>& rules) {
-  std::set<std::string> seen;
-  for (const Setting& item : alerts.items("a rule")) {
-    const Fields fields = item.fields(
-        {"name", "tensors", "metric", "above", "below", "for_steps", "severity", "advice", "enabled"});
-    const std::string name = require(item, fields, "name").text();
-    if (!seen.insert(name).second) item.refuse(std::format("the rule '{}' is given twice: rename one", name));
-
-    const bool replaces = std::erase_if(rules, [&](const Rule& rule) { return rule.name == name; }) > 0;
-    const Setting* enabled = find(fields, "enabled");
-    if (enabled == nullptr || enabled->flag()) {
-      rules.push_back(read_rule(item, fields, name));
-    } else if (!replaces && !fields.contains("metric")) {
-      item.refuse(std::format("there is no built-in rule '{}' to turn off", name));
-    }
-  }
-}
-
-void lay_over(const Setting& document, Config& config, const fs::path& folder = {}) {
+void Layers::add(const Setting& document, const fs::path& folder) {
   using enum model::PlacementPolicy;
-  const Fields sections = document.fields({"scan", "history", "alerts", "notify"});
+  const Fields sections = document.fields({"profile", "scan", "history", "alerts", "notify"});
+  if (const auto* profiles = find(sections, "profile")) add_profiles(*profiles);
   if (const auto* notify = find(sections, "notify")) config.notify = read_notify(*notify, folder);
   if (const auto* scan = find(sections, "scan")) {
     for (const auto& [key, placement] : scan->fields({"placement"})) {
@@ -101,7 +46,25 @@ void lay_over(const Setting& document, Config& config, const fs::path& folder = 
       config.detail_bytes = size.positive_integer() << 20;
     }
   }
-  if (const auto* alerts = find(sections, "alerts")) apply_alerts(*alerts, config.rules);
+  if (const auto* alerts = find(sections, "alerts")) book.lay_over(*alerts);
+}
+
+void Layers::add_profiles(const Setting& list) {
+  const Words names{"float16", "bfloat16", "fine-tuning"};
+  const std::array texts{kFloat16Profile, kBfloat16Profile, kFineTuningProfile};
+  for (const Setting& profile : list.one_or_more()) {
+    const std::size_t chosen = profile.choice(names);
+    add(Setting::parse(texts.at(chosen), std::format("configs/{}.yaml", names[chosen])));
+  }
+}
+
+const Layers& built_in() {
+  static const Layers layers = [] {
+    Layers first;
+    first.add(Setting::parse(kBuiltInConfig, "configs/default.yaml"));
+    return first;
+  }();
+  return layers;
 }
 
 std::string read_file(const fs::path& file) {
@@ -121,15 +84,33 @@ std::string read_file(const fs::path& file) {
 }  // namespace
 
 Config parse_config(const std::string& text, const std::string& origin) {
-  Config config;
-  lay_over(Setting::parse(kBuiltInConfig, "configs/default.yaml"), config);
-  lay_over(Setting::parse(text, origin), config, fs::path(origin).parent_path());
+  Layers layers = built_in();
+  layers.add(Setting::parse(text, origin), fs::path(origin).parent_path());
+  Config config = std::move(layers.config);
+  config.rules = std::move(layers.book.rules);
   config.text = without_secrets(text, config.notify);
   return config;
 }
 
 Config load_config(const fs::path& file) {
   return parse_config(file.empty() ? "" : read_file(file), file.string());
+}
+
+std::optional<Config> ConfigFile::poll() {
+  std::error_code missing;
+  if (file_.empty() || !fs::exists(file_, missing)) return std::nullopt;
+  std::string seen;
+  std::exception_ptr failure;
+  try {
+    seen = read_file(file_);
+  } catch (const BadConfig& error) {
+    seen = error.what();
+    failure = std::current_exception();
+  }
+  if (std::exchange(last_seen_, seen) != seen || std::exchange(last_taken_, seen) == seen)
+    return std::nullopt;
+  if (failure) std::rethrow_exception(failure);
+  return parse_config(seen, file_.string());
 }
 
 }  // namespace monitor::daemon

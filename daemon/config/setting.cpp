@@ -11,6 +11,7 @@
 #include <sstream>
 
 #include "daemon/ingest/sink.hpp"
+#include "daemon/rules/wording.hpp"
 
 namespace monitor::daemon {
 namespace {
@@ -30,37 +31,52 @@ std::string quoted(const YAML::Node& node) {
   return std::format("'{}{}'", text.substr(0, kQuotedBytes), text.size() > kQuotedBytes ? "..." : "");
 }
 
-// Notes where a document begins, and where its first scalar is.
-struct DocumentMarks : YAML::EventHandler {
+// Notes what YAML::Load does not tell.
+struct Marks : YAML::EventHandler {
+  using Style = YAML::EmitterStyle::value;
+
   void OnDocumentStart(const YAML::Mark& mark) override { start = mark; }
-  void OnScalar(const YAML::Mark& mark, const std::string&, YAML::anchor_t, const std::string&) override {
+  void OnScalar(const YAML::Mark& mark, const std::string&, YAML::anchor_t id, const std::string&) override {
     if (!content) content = mark;
+    anchors[id] = mark.pos;
+  }
+  void OnSequenceStart(const YAML::Mark& mark, const std::string&, YAML::anchor_t id, Style) override {
+    anchors[id] = mark.pos;
+  }
+  void OnMapStart(const YAML::Mark& mark, const std::string&, YAML::anchor_t id, Style) override {
+    anchors[id] = mark.pos;
+  }
+  void OnAlias(const YAML::Mark&, YAML::anchor_t id) override {
+    if (anchors.contains(id)) aliased.insert(anchors[id]);
   }
   void OnDocumentEnd() override {}
   void OnNull(const YAML::Mark&, YAML::anchor_t) override {}
-  void OnAlias(const YAML::Mark&, YAML::anchor_t) override {}
-  void OnSequenceStart(const YAML::Mark&, const std::string&, YAML::anchor_t,
-                       YAML::EmitterStyle::value) override {}
   void OnSequenceEnd() override {}
-  void OnMapStart(const YAML::Mark&, const std::string&, YAML::anchor_t, YAML::EmitterStyle::value) override {
-  }
   void OnMapEnd() override {}
 
-  YAML::Mark start;
-  std::optional<YAML::Mark> content;
+  YAML::Mark start;                   // of the latest document
+  std::optional<YAML::Mark> content;  // its first scalar
+  std::map<YAML::anchor_t, int> anchors;
+  std::set<int> aliased;
 };
 
 // YAML::Load would ignore it. YAML::LoadAll will not do: it reads a stray comma as endless empty documents.
-std::optional<YAML::Mark> find_second_document(const std::string& text) {
+std::optional<YAML::Mark> find_second_document(const std::string& text, Marks& marks) {
   std::istringstream stream(text);
   YAML::Parser parser(stream);
-  int previous_start = -1;
-  for (DocumentMarks marks; parser.HandleNextDocument(marks); marks.content.reset()) {
+  for (int previous_start = -1; parser.HandleNextDocument(marks); marks.content.reset()) {
     if (marks.start.pos == previous_start) throw YAML::ParserException(marks.start, "unexpected character");
     if (previous_start >= 0 && marks.content) return marks.content;
     previous_start = marks.start.pos;
   }
   return std::nullopt;
+}
+
+// Also as Python and YAML 1.1 write it: 1_000.
+bool read_number(const YAML::Node& node, double& number) {
+  std::string text = node.Scalar();
+  std::erase(text, '_');
+  return YAML::convert<double>::decode(YAML::Node(text), number) && std::isfinite(number);
 }
 
 }  // namespace
@@ -82,13 +98,20 @@ Setting Setting::parse(const std::string& text, const std::string& origin) {
     return Setting(origin, "the config", mark, node);
   };
   try {
-    if (const auto second = find_second_document(text)) {
+    Marks marks;
+    if (const auto second = find_second_document(text, marks)) {
       document(*second, {}).refuse("a second YAML document begins here: remove the '---' before it");
     }
     const YAML::Node root = YAML::Load(text);
-    return document(root.Mark(), root);
+    Setting whole = document(root.Mark(), root);
+    whole.aliased_ = std::move(marks.aliased);
+    return whole;
   } catch (const YAML::Exception& error) {
-    document(error.mark, {}).refuse("not valid YAML: " + error.msg);
+    const bool is_alias =
+        error.msg.find("anchor") != std::string::npos || error.msg.find("alias") != std::string::npos;
+    document(error.mark, {})
+        .refuse("not valid YAML: " + error.msg +
+                (is_alias ? "; a pattern that begins with * needs quotes" : ""));
   }
 }
 
@@ -121,8 +144,10 @@ void Setting::collect(const Words& known, Fields& fields, int& merges_left) cons
       merged = entry.second.IsSequence() ? field.items(key) : std::vector{field};
     } else if (std::ranges::find(known, key) != known.end()) {
       fields.emplace(key, field);
-    } else {
-      field.refuse(std::format("unknown key {} in {}: use {}", quoted(entry.first), key_, either(known)));
+    } else if (!aliased_ || !(key.starts_with("x-") || aliased_->contains(entry.second.Mark().pos))) {
+      const std::string guess = did_you_mean(key, known);
+      field.refuse(std::format("unknown key {} in {}{}", quoted(entry.first), key_,
+                               guess.empty() ? ": use " + either(known) : guess));
     }
   }
   for (const Setting& base : merged) {
@@ -139,6 +164,16 @@ std::vector<Setting> Setting::items(const std::string& item_name) const {
   return items;
 }
 
+std::vector<Setting> Setting::one_or_more() const {
+  return value_.IsSequence() ? items(key_) : std::vector{*this};
+}
+
+std::vector<std::string> Setting::texts() const {
+  std::vector<std::string> texts;
+  for (const Setting& item : one_or_more()) texts.push_back(item.text());
+  return texts;
+}
+
 std::string Setting::text() const {
   const std::string& text = value_.Scalar();
   if (text.empty() || text.size() > kMaxTextBytes || text.find('\0') != std::string::npos) {
@@ -147,19 +182,18 @@ std::string Setting::text() const {
   return text;
 }
 
-double Setting::number() const {
+double Setting::number(double least) const {
   double number = 0;
-  if (!YAML::convert<double>::decode(value_, number) || !std::isfinite(number)) {
-    refuse_value("a finite number such as 1000, 0.5 or 1e-4");
-  }
+  if (!read_number(value_, number)) refuse_value("a finite number such as 1000, 0.5 or 1e-4");
+  if (number < least) refuse_value(std::format("at least {}", least));
   return number;
 }
 
-std::uint64_t Setting::positive_integer() const {
+std::uint64_t Setting::integer(std::uint64_t least) const {
   double number = 0;
-  if (!YAML::convert<double>::decode(value_, number) || number != std::floor(number) || number < 1 ||
+  if (!read_number(value_, number) || number != std::floor(number) || number < static_cast<double>(least) ||
       number > kMaxInteger) {
-    refuse_value(std::format("a whole number from 1 to {:.0f}", kMaxInteger));
+    refuse_value(std::format("a whole number from {} to {:.0f}", least, kMaxInteger));
   }
   return static_cast<std::uint64_t>(number);
 }
@@ -174,7 +208,7 @@ std::size_t Setting::choice(const Words& words) const {
   for (std::size_t i = 0; i < words.size(); ++i) {
     if (boost::iequals(words[i], value_.Scalar())) return i;
   }
-  refuse_value(either(words));
+  refuse_value(either(words) + did_you_mean(value_.Scalar(), words));
 }
 
 }  // namespace monitor::daemon

@@ -22,6 +22,7 @@ constexpr std::array kMigrations{R"sql(
   CREATE TABLE alerts (sequence INT, severity TEXT, json TEXT);
   CREATE INDEX alerts_by_sequence ON alerts (sequence, severity);
   CREATE TABLE decisions (json TEXT);
+  CREATE TABLE rule_state (id INTEGER PRIMARY KEY, data BLOB);
 
   CREATE TABLE details (first_sequence INTEGER PRIMARY KEY, last_sequence INT, min_step INT, max_step INT,
                         data BLOB);

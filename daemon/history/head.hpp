@@ -9,7 +9,7 @@ struct Head {
   query::RunRow run;  // its state is `running` for as long as the run is open
   std::optional<std::int64_t> process_birth;
   std::int64_t heartbeat_ns = 0;       // when a daemon last wrote
-  std::string config;                  // the user's YAML, as it was when the run began
+  std::string config;                  // the user's YAML, as it was last in force
   std::optional<std::string> resumes;  // the id of the run that this file is a later attempt of
 };
 

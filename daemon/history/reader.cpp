@@ -82,6 +82,11 @@ const std::optional<Head>& Reader::head() const { return attempts_.back()->head(
 
 model::StepSummary Reader::last_step() const { return attempts_.back()->last_step(); }
 
+std::string Reader::rule_state() const {
+  Statement row(attempts_.back()->database(), "SELECT data FROM rule_state");
+  return row.executeStep() ? std::string(row.blob(0)) : "";
+}
+
 std::vector<query::TensorName> Reader::tensor_names() const { return attempts_.back()->tensor_names(); }
 
 std::vector<query::StepRow> Reader::steps(const query::StepsQuery& query) const {

@@ -46,6 +46,7 @@ class Reader {
   [[nodiscard]] const std::optional<Head>& head() const;
 
   [[nodiscard]] model::StepSummary last_step() const;  // a default one before the first
+  [[nodiscard]] std::string rule_state() const;        // of the last attempt; may be empty
   [[nodiscard]] std::vector<query::StepRow> steps(const query::StepsQuery& query) const;
   [[nodiscard]] query::Series series(query::StepRange range, std::uint64_t buckets) const;
   [[nodiscard]] query::ScalarSeries scalars(query::StepRange range, std::uint64_t buckets) const;

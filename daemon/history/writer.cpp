@@ -134,6 +134,7 @@ void Writer::commit(std::int64_t now_ns) {
   buckets_ = Buckets(kStoredShifts.front());
   alerts_.clear();
   decisions_.clear();
+  rules_.reset();
 }
 
 void Writer::store(const char* table, const Block& block) {
@@ -179,6 +180,10 @@ void Writer::store_buckets() {
 }
 
 void Writer::store_events() {
+  if (rules_) {
+    database_->change("UPDATE run SET config = ?1 WHERE config != ?1", rules_->first);
+    database_->change("REPLACE INTO rule_state VALUES (0, ?)", Blob{rules_->second});
+  }
   for (const auto& [sequence, alert] : alerts_) {
     database_->change("INSERT INTO alerts VALUES (?, ?, ?)", sequence, alert.severity, query::to_json(alert));
   }

@@ -28,6 +28,11 @@ class Writer {
   void add(const model::ScaleDecision& decision);
   void add(const model::RunEnd& end);
 
+  // The config in force and what its rules remember, to be stored with the steps that were added so far.
+  void keep_rules(std::string config, std::string state) {
+    rules_.emplace(std::move(config), std::move(state));
+  }
+
   // Stores a step as retention would leave it: its totals and its tensors' extremes, but no detail.
   void add_thinned(const model::StepRecord& record, const model::StepSummary& step);
 
@@ -76,6 +81,7 @@ class Writer {
   Buckets buckets_{kStoredShifts.front()};
   std::vector<std::pair<std::uint64_t, model::Alert>> alerts_;
   std::vector<model::ScaleDecision> decisions_;
+  std::optional<std::pair<std::string, std::string>> rules_;
 };
 
 }  // namespace monitor::history

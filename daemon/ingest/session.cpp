@@ -105,7 +105,9 @@ class Session {
       if (os::Clock::now() >= next_commit_) commit();
     }
     commit();
-    if (ended) sink_->end(reader_.run_end());
+    if (!ended) return;
+    sink_->end(reader_.run_end());
+    commit();  // for what the end itself has raised
   }
 
   Socket& socket_;

@@ -1,194 +1,164 @@
 #include "daemon/rules/rules.hpp"
 
-#include <fnmatch.h>
-
-#include <algorithm>
-#include <cmath>
-#include <format>
-#include <utility>
-
-#include "daemon/rules/metrics.hpp"
-#include "libmonitor/model/text.hpp"
+#include "daemon/history/bytes.hpp"
+#include "daemon/rules/wording.hpp"
 
 namespace monitor::daemon {
 namespace {
 
-using model::Rule;
-using model::StepRecord;
-using model::StepSummary;
+// By then a run has shown its tensors, also with optimizers that take turns, and its rarer scalars.
+constexpr std::uint64_t kStepsToShowTensors = 10;
+constexpr std::uint64_t kStepsToShowScalars = 1000;
+// A trainer that makes up new names at every step must not fill the daemon's memory.
+constexpr std::size_t kMostLeftTensors = 50'000;
 
-constexpr std::size_t kNormWindow = 128;
-constexpr std::size_t kFewestNorms = 20;
+// Changes with the layout of the plain data. Raise the first number for a change that keeps every size.
+constexpr std::uint64_t kStateVersion =
+    std::uint64_t{1} << 48 | sizeof(Past) << 32 | sizeof(Watch::Memory) << 16 | sizeof(Subject);
 
-struct Reading {
-  const std::string* subject;  // a tensor's name, or the metric's for a figure of the step
-  double value;
-};
-
-// The median, which a spike does not move. 0 while there are too few.
-double usual_norm(const std::deque<double>& norms) {
-  if (norms.size() < kFewestNorms) return 0;
-  std::vector<double> sorted(norms.begin(), norms.end());
-  const auto middle = sorted.begin() + std::ssize(sorted) / 2;
-  std::ranges::nth_element(sorted, middle);
-  return *middle;
+template <class Plain>
+std::string bytes_of(const Plain* values, std::size_t count = 1) {
+  static_assert(std::is_trivially_copyable_v<Plain>);
+  return count == 0 ? "" : std::string(reinterpret_cast<const char*>(values), count * sizeof(Plain));
 }
 
-std::vector<Reading> read_step(const Rule& rule, const StepFacts& facts) {
-  if (const StepMetric* metric = find_metric(step_metrics(), rule.metric)) {
-    return {{&rule.metric, metric->read(facts)}};
-  }
-  const auto name = std::string_view(rule.metric).substr(kScalarPrefix.size());
-  for (const model::Scalar& scalar : facts.step.scalars) {
-    if (scalar.name == name) return {{&rule.metric, scalar.value}};
-  }
-  return {};
+template <class Plain>
+std::vector<Plain> read_plain(history::Decoder& in) {
+  const auto bytes = in.next<std::string>();
+  std::vector<Plain> values(bytes.size() / sizeof(Plain));
+  bytes.copy(reinterpret_cast<char*>(values.data()), values.size() * sizeof(Plain));
+  return values;
 }
 
-std::vector<Reading> read_tensors(const Rule& rule, const std::string& glob, RuleState& state,
-                                  const StepRecord& record) {
-  const auto& tensors = record.schema->tensors;
-  if (record.tensors.size() != tensors.size()) return {};
-  if (state.schema != record.schema) {
-    state.schema = record.schema;
-    state.matches.clear();
-    for (std::size_t i = 0; i < tensors.size(); ++i) {
-      if (!tensors[i].absent && ::fnmatch(glob.c_str(), tensors[i].name.c_str(), 0) == 0) {
-        state.matches.push_back(i);
-      }
-    }
-  }
-  const TensorMetric* metric = find_metric(tensor_metrics(), rule.metric);
-  std::vector<Reading> readings;
-  readings.reserve(state.matches.size());
-  for (const std::size_t i : state.matches) {
-    const kernels::Partial& partial = record.tensors[i].partial;
-    const double divisor = divisor_for(tensors[i], record.scale_before);
-    readings.push_back({&tensors[i].name, metric->read({partial, kernels::figures_of(partial, divisor)})});
-  }
-  return readings;
-}
-
-bool is_above(const Rule& rule, double value) { return rule.above && value > *rule.above; }
-bool is_below(const Rule& rule, double value) { return rule.below && value < *rule.below; }
-
-// The limit that a breaching value has passed.
-double limit_for(const Rule& rule, double value) {
-  return (is_above(rule, value) ? rule.above : rule.below).value_or(0);
-}
-
-// Whether `a` lies further past its limit than `b`. On one side no subtraction is needed, which could round
-// two tiny values to the same distance.
-bool is_worse(const Rule& rule, double a, double b) {
-  if (is_above(rule, a) == is_above(rule, b)) return is_above(rule, a) ? a > b : a < b;
-  return std::abs(a - limit_for(rule, a)) > std::abs(b - limit_for(rule, b));
-}
-
-// Advances the streaks and returns the readings that have been past a limit for long enough. A figure that
-// does not exist is no evidence either way: an overflow in the middle of an explosion does not end it.
-std::vector<Reading> breaches(const Rule& rule, RuleState& state, const std::vector<Reading>& readings) {
-  std::vector<Reading> lasting;
-  bool has_evidence = false;
-  for (const Reading& reading : readings) {
-    if (std::isnan(reading.value)) continue;
-    has_evidence = true;
-    if (!is_above(rule, reading.value) && !is_below(rule, reading.value)) {
-      state.streaks.erase(*reading.subject);
-    } else if (++state.streaks[*reading.subject] >= rule.for_steps) {
-      lasting.push_back(reading);
-    }
-  }
-  if (has_evidence && lasting.empty()) state.episode.calm();
-  return lasting;
-}
-
-std::optional<std::string> largest_gradient(const StepRecord& record) {
-  std::optional<std::string> name;
-  double largest = 0;
-  for (std::size_t i = 0; i < std::min(record.tensors.size(), record.schema->tensors.size()); ++i) {
-    const model::TensorInfo& tensor = record.schema->tensors[i];
-    const double norm = record.tensors[i].partial.moments.squares().norm();
-    if (tensor.kind == model::TensorKind::gradient && norm > largest) {
-      largest = norm;
-      name = tensor.name;
-    }
-  }
-  return name;
-}
-
-// Adds the tensor behind a figure of the whole step.
-void add_blame(model::Alert& alert, const Rule& rule, const StepRecord& record, const StepSummary& step) {
-  const StepMetric* metric = find_metric(step_metrics(), rule.metric);
-  const Blame blame = metric != nullptr ? metric->blame : Blame::nothing;
-  if (blame == Blame::damaged_tensor && step.totals.non_finite_count > 0) {
-    alert.tensor = step.bad_tensor;
-    alert.message += ": " + describe_damage(step);
-  } else if (blame == Blame::largest_gradient) {
-    alert.tensor = largest_gradient(record);
-    if (alert.tensor) alert.message += ": the largest gradient is " + *alert.tensor;
-  }
-}
-
-std::string describe_breach(const Rule& rule, const Reading& worst) {
-  const std::string value = std::format("{:g}", worst.value);
-  const std::string limit =
-      std::format("{} {:g}", is_above(rule, worst.value) ? "above" : "below", limit_for(rule, worst.value));
-  const StepMetric* metric = rule.tensors ? nullptr : find_metric(step_metrics(), rule.metric);
-  if (metric != nullptr && worst.value != 0)
-    return std::vformat(metric->phrase, std::make_format_args(value, limit));
-  return std::format("{}{} is {}, {}", rule.metric, rule.tensors ? " of " + *worst.subject : "", value,
-                     limit);
-}
-
-model::Alert alert_for(const Rule& rule, const std::vector<Reading>& lasting, const StepRecord& record,
-                       const StepSummary& step) {
-  const Reading worst = std::ranges::min(
-      lasting, [&](const Reading& a, const Reading& b) { return is_worse(rule, a.value, b.value); });
-  model::Alert alert{.step = step.step, .rule = rule.name, .severity = rule.severity, .value = worst.value};
-  alert.message = describe_breach(rule, worst);
-  if (rule.for_steps > 1) alert.message += std::format(" for {} steps", rule.for_steps);
-  if (rule.tensors) {
-    alert.tensor = *worst.subject;
-    if (lasting.size() > 1) alert.message += std::format(" (the worst of {} tensors)", lasting.size());
-  } else {
-    add_blame(alert, rule, record, step);
-  }
-  if (!rule.advice.empty()) alert.message += ". " + rule.advice;
-  return alert;
+template <class Watches>
+auto* find_watch(Watches& watches, const std::string& name) {
+  const auto found =
+      std::ranges::find_if(watches, [&](const Watch& watch) { return watch.rule.name == name; });
+  return found == watches.end() ? nullptr : &*found;
 }
 
 }  // namespace
 
-bool Episode::breach() {
-  const std::uint64_t calm_steps = std::exchange(calm_steps_, 0);
-  if (calm_steps >= kForgetSteps) {
-    calm_steps_to_end_ = kFirstCalmSteps;
-    return true;
+void Judge::set_rules(const std::vector<model::Rule>& rules) {
+  std::vector<Watch> watches(rules.begin(), rules.end());
+  for (Watch& watch : watches) {
+    if (Watch* before = find_watch(watches_, watch.rule.name)) watch.inherit(std::move(*before));
   }
-  if (calm_steps < calm_steps_to_end_) return false;
-  calm_steps_to_end_ *= 2;
-  return true;
+  watches_ = std::move(watches);
 }
 
-std::vector<model::Alert> evaluate(std::span<const Rule> rules, RulesState& state, const StepRecord& record,
-                                   const StepSummary& step) {
-  state.rules.resize(rules.size());
-  const StepFacts facts{step, usual_norm(state.recent_norms)};
-  std::vector<model::Alert> alerts;
-  for (std::size_t i = 0; i < rules.size(); ++i) {
-    const Rule& rule = rules[i];
-    RuleState& rule_state = state.rules[i];
-    const auto readings =
-        rule.tensors ? read_tensors(rule, *rule.tensors, rule_state, record) : read_step(rule, facts);
-    const auto lasting = breaches(rule, rule_state, readings);
-    if (!lasting.empty() && rule_state.episode.breach())
-      alerts.push_back(alert_for(rule, lasting, record, step));
+Judge::Alerts Judge::step(const model::StepRecord& record, const model::StepSummary& step) {
+  sequence_ = step.sequence;
+  past_.add(step);
+  if (step.has_detail && !record.tensors.empty()) {
+    if (roster_.tensors().size() > record.tensors.size() + kMostLeftTensors) forget_tensors();
+    roster_.place(record.schema);
   }
-  if (const auto norm = grad_norm_of(step)) {
-    state.recent_norms.push_back(*norm);
-    if (state.recent_norms.size() > kNormWindow) state.recent_norms.pop_front();
+  const StepFacts facts{past_, &record, &step};
+  for (Watch& watch : watches_) watch.observe_step(facts, roster_);
+  Alerts alerts = conclude(facts);
+  check_matches(alerts, false);
+  return alerts;
+}
+
+Judge::Alerts Judge::silence(Silence silence) {
+  const StepFacts facts{.past = past_, .silence = silence};
+  for (Watch& watch : watches_) watch.observe_between_steps(facts);
+  return conclude(facts);
+}
+
+Judge::Alerts Judge::end(const model::RunEnd& how) {
+  const StepFacts facts{.past = past_, .end = &how};
+  for (Watch& watch : watches_) watch.observe_between_steps(facts);
+  Alerts alerts = conclude(facts);
+  check_matches(alerts, true);
+  return alerts;
+}
+
+Judge::Alerts Judge::conclude(const StepFacts& facts) {
+  Alerts alerts;
+  for (Watch& watch : watches_) {
+    if (watch.recovery && watch.rule.report_recovery && watch.breaches.empty()) {
+      alerts.push_back(alert_for_recovery(watch, facts, roster_));
+    }
+    drop_overruled(watch);
+    if (watch.open_episodes(past_.steps)) alerts.push_back(alert_for_breaches(watch, facts, roster_));
   }
   return alerts;
+}
+
+void Judge::drop_overruled(Watch& watch) const {
+  for (const std::string& name : watch.rule.unless) {
+    const Watch* other = watch.breaches.empty() ? nullptr : find_watch(watches_, name);
+    if (other == nullptr) continue;
+    std::erase_if(watch.breaches, [&](const Breach& breach) {
+      return other->is_breached(watch.rule.tensors.empty() ? std::nullopt
+                                                           : std::optional(breach.subject->number));
+    });
+  }
+}
+
+void Judge::check_matches(Alerts& alerts, bool is_last_chance) {
+  for (Watch& watch : watches_) {
+    if (watch.rule.optional || watch.memory.is_checked) continue;
+    const std::uint64_t due = watch.rule.tensors.empty() ? kStepsToShowScalars : kStepsToShowTensors;
+    if (watch.memory.steps_seen < (is_last_chance ? 1 : due)) continue;
+    watch.memory.is_checked = true;
+    std::ranges::move(alerts_for_unmatched(watch, past_, roster_), std::back_inserter(alerts));
+  }
+}
+
+void Judge::forget_tensors() {
+  roster_ = {};
+  for (Watch& watch : watches_) {
+    if (watch.rule.tensors.empty()) continue;
+    watch.subjects.clear();
+    watch.memory.tensors_seen = watch.memory.open_episodes = 0;
+  }
+}
+
+std::string Judge::save() const {
+  std::string bytes;
+  history::Encoder out(bytes);
+  out(kStateVersion, sequence_, bytes_of(&past_), std::uint64_t{roster_.tensors().size()});
+  for (const Roster::Tensor& tensor : roster_.tensors()) out(tensor.name, tensor.kind);
+  for (const Watch& watch : watches_) {
+    out(watch.rule.name, watch.rule.metric, watch.rule.tensors, bytes_of(&watch.memory),
+        bytes_of(watch.subjects.data(), watch.subjects.size()));
+  }
+  return bytes;
+}
+
+bool Judge::restore(std::string_view bytes) try {
+  history::Decoder in(bytes);
+  if (in.next<std::uint64_t>() != kStateVersion) return false;
+  Judge restored = *this;
+  in(restored.sequence_);
+  restored.past_ = read_plain<Past>(in).at(0);
+  std::vector<Roster::Tensor> tensors;
+  for (auto left = in.next<std::uint64_t>(); left > 0; --left) {
+    tensors.push_back({in.next<std::string>(), in.next<model::TensorKind>()});
+  }
+  restored.roster_ = Roster(tensors);
+  while (!in.at_end()) {
+    Watch* watch = find_watch(restored.watches_, in.next<std::string>());
+    const auto metric = in.next<std::string>();
+    const auto globs = in.next<std::vector<std::string>>();
+    const Watch::Memory memory = read_plain<Watch::Memory>(in).at(0);
+    auto subjects = read_plain<Subject>(in);
+    // Another release of the daemon may have other built-in rules.
+    if (watch == nullptr || watch->rule.metric != metric || watch->rule.tensors != globs) continue;
+    const auto is_known = [&](const Subject& each) {
+      return each.number < restored.roster_.tensors().size();
+    };
+    if (globs.empty() ? subjects.size() != 1 : !std::ranges::all_of(subjects, is_known)) return false;
+    watch->memory = memory;
+    watch->subjects = std::move(subjects);
+  }
+  *this = std::move(restored);
+  return true;
+} catch (const std::exception&) {
+  return false;
 }
 
 }  // namespace monitor::daemon

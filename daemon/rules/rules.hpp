@@ -1,47 +1,43 @@
-// Threshold rules: a function from rules, state and one step to alerts, with no clock and no I/O.
+// Judges one run: a function from rules, state and what happens to alerts, with no clock and no I/O.
+// Live runs and replays share it.
 #pragma once
 
-#include <deque>
-#include <map>
-#include <span>
-
-#include "libmonitor/model/events.hpp"
-#include "libmonitor/model/rule.hpp"
-#include "libmonitor/model/summary.hpp"
+#include "daemon/rules/watch.hpp"
 
 namespace monitor::daemon {
 
-// A rule alerts once an episode, which ends after some calm steps in a row. Each further episode doubles
-// that number, so a flapping condition soon becomes one long episode. A long calm forgets the doubling.
-class Episode {
+class Judge {
  public:
-  static constexpr std::uint64_t kFirstCalmSteps = 5;
-  static constexpr std::uint64_t kForgetSteps = 1000;
+  using Alerts = std::vector<model::Alert>;
 
-  // Whether this breach begins an episode.
-  bool breach();
-  void calm() { ++calm_steps_; }
+  explicit Judge(const std::vector<model::Rule>& rules) { set_rules(rules); }
+
+  // A rule that keeps its name and its metric keeps its baselines, and an unchanged one its episodes.
+  void set_rules(const std::vector<model::Rule>& rules);
+
+  // `step` is the summary of `record`.
+  Alerts step(const model::StepRecord& record, const model::StepSummary& step);
+  Alerts silence(Silence silence);
+  Alerts end(const model::RunEnd& how);
+
+  // All that it remembers, for a judge with the same rules.
+  [[nodiscard]] std::string save() const;
+  // Returns false, and changes nothing, for bytes that are damaged or of another version.
+  bool restore(std::string_view bytes);
+
+  // Of the last step that it has seen; 0 for none.
+  [[nodiscard]] std::uint64_t sequence() const { return sequence_; }
 
  private:
-  std::uint64_t calm_steps_ = kForgetSteps;
-  std::uint64_t calm_steps_to_end_ = kFirstCalmSteps;
-};
+  Alerts conclude(const StepFacts& facts);
+  void drop_overruled(Watch& watch) const;
+  void check_matches(Alerts& alerts, bool is_last_chance);
+  void forget_tensors();
 
-struct RuleState {
-  Episode episode;
-  std::map<std::string, std::uint64_t> streaks;  // steps in a row past the limit, by tensor name or metric
-  std::shared_ptr<const model::Schema> schema;   // the one that `matches` was made for
-  std::vector<std::size_t> matches;
+  std::vector<Watch> watches_;
+  Roster roster_;
+  Past past_;
+  std::uint64_t sequence_ = 0;
 };
-
-// Starts empty, and belongs to one run and one list of rules.
-struct RulesState {
-  std::vector<RuleState> rules;
-  std::deque<double> recent_norms;
-};
-
-// `step` is the summary of `record`. The rules' metrics must exist, which the config loader has checked.
-std::vector<model::Alert> evaluate(std::span<const model::Rule> rules, RulesState& state,
-                                   const model::StepRecord& record, const model::StepSummary& step);
 
 }  // namespace monitor::daemon

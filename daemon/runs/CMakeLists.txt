@@ -1,1 +1,2 @@
-monitor_library(monitor_runs SOURCES attempts.cpp recorder.cpp runs.cpp state.cpp PUBLIC monitor_config monitor_history)
+monitor_library(monitor_runs SOURCES attempts.cpp recorder.cpp replay.cpp runs.cpp state.cpp
+                PUBLIC monitor_config monitor_history)

@@ -5,12 +5,19 @@
 
 #include "daemon/history/reader.hpp"
 #include "daemon/rules/scale_log.hpp"
+#include "daemon/rules/wording.hpp"
+#include "daemon/runs/replay.hpp"
 #include "daemon/runs/state.hpp"
 #include "libmonitor/model/text.hpp"
 #include "libmonitor/os/machine.hpp"
 
 namespace monitor::daemon {
 namespace {
+
+constexpr std::int64_t kConfigPollNs = 250'000'000;
+// These bound the steps that a restarted daemon judges again, to get from the saved state to the last step.
+constexpr std::int64_t kSaveRulesNs = 15'000'000'000;
+constexpr std::uint64_t kSaveRulesSteps = 2000;
 
 history::Head first_head(const model::RunInfo& run, const Config& config, std::int64_t now_ns) {
   return {.run = {.id = run.id,
@@ -40,7 +47,13 @@ Recorder::Recorder(const std::filesystem::path& file, const model::RunInfo& run,
       clock_(std::move(clock)),
       writer_(file, first_head(run, config_, clock_()), config_.detail_bytes),
       last_(history::Reader(file).last_step()),
-      stored_sequence_(last_.sequence) {}
+      stored_sequence_(last_.sequence),
+      judge_(config_.rules),
+      config_file_(config_.file),
+      rules_saved_ns_(clock_()) {
+  catch_up(judge_, history::Reader(file));
+  if (!is_interactive(run.command)) silence_.emplace(run.pid, clock_());
+}
 
 // Returns the last step of the attempt that this one continues, or a default one.
 model::StepSummary Recorder::resume(const model::StepRecord& first) {
@@ -59,20 +72,74 @@ void Recorder::append(model::StepRecord record) {
   writer_.add(record, step);
   if (last_.sequence == 0) last_ = resume(record);
   for (const model::ScaleDecision& decision : scale_decisions(last_, step)) writer_.add(decision);
-  for (const model::Alert& alert : evaluate(config_.rules, rules_, record, step)) {
-    writer_.add(alert);
-    alerts_.push_back(alert);
-    if (alert.severity != model::Severity::info) notices_.push_back(model::printable(line_of(alert)));
-  }
+  raise(judge_.step(record, step));
+  if (silence_) silence_->note_step();
   last_ = std::move(step);
 }
 
+void Recorder::raise(const Judge::Alerts& alerts) {
+  for (const model::Alert& alert : alerts) {
+    writer_.add(alert);
+    alerts_.push_back(alert);
+    // Whoever edits a config wants to see that it took. A trainer that dies needs no telling.
+    if (alert.rule == kConfigRule || (alert.severity != model::Severity::info && !has_ended_)) {
+      notices_.push_back(model::printable(line_of(alert)));
+    }
+  }
+}
+
+void Recorder::follow_config() {
+  if (std::abs(clock_() - config_polled_ns_) < kConfigPollNs) return;
+  config_polled_ns_ = clock_();
+  try {
+    if (auto edited = config_file_.poll()) apply(std::move(*edited));
+  } catch (const BadConfig& error) {
+    has_polled_config_ = true;
+    raise({config_alert(
+        last_.step, model::Severity::warning,
+        std::format("the edit was not applied, and the rules stay as they were: {}", error.what()))});
+  }
+}
+
+void Recorder::apply(Config edited) {
+  config_.notify = std::move(edited.notify);
+  if (!std::exchange(has_polled_config_, true) && edited.text == config_.text) return;
+  std::string news = std::format("applied the edit of {}: {}", config_.file.string(),
+                                 describe_changes(config_.rules, edited.rules));
+  if (edited.placement != config_.placement || edited.detail_bytes != config_.detail_bytes) {
+    news += "; `scan` and `history` do not change under a connected trainer";
+  }
+  raise({config_alert(last_.step, model::Severity::info, news)});
+  judge_.set_rules(edited.rules);
+  config_.rules = std::move(edited.rules);
+  config_.text = std::move(edited.text);
+  must_save_rules_ = true;
+}
+
 std::vector<std::string> Recorder::commit() {
+  if (has_ended_) return std::exchange(notices_, {});
+  follow_config();
+  if (silence_) {
+    const Judge::Alerts stalls = judge_.silence(silence_->measure(clock_()));
+    must_save_rules_ = must_save_rules_ || !stalls.empty();
+    raise(stalls);
+  }
+  const std::uint64_t unsaved_steps = last_.sequence - rules_saved_sequence_;
+  if (must_save_rules_ || unsaved_steps >= kSaveRulesSteps ||
+      (writer_.has_news() && std::abs(clock_() - rules_saved_ns_) >= kSaveRulesNs)) {
+    writer_.keep_rules(config_.text, judge_.save());
+    must_save_rules_ = false;
+    rules_saved_sequence_ = last_.sequence;
+    rules_saved_ns_ = clock_();
+  }
   if (writer_.has_news() || std::abs(clock_() - writer_.committed_ns()) >= kHeartbeat.count()) store();
   return std::exchange(notices_, {});
 }
 
 void Recorder::end(const model::RunEnd& how) {
+  has_ended_ = true;
+  raise(judge_.end(how));
+  writer_.keep_rules(config_.text, "");
   writer_.add(how);
   store();
 }

@@ -8,6 +8,7 @@
 #include "daemon/history/writer.hpp"
 #include "daemon/ingest/sink.hpp"
 #include "daemon/rules/rules.hpp"
+#include "daemon/rules/silence.hpp"
 #include "daemon/runs/attempts.hpp"
 #include "daemon/runs/clock.hpp"
 
@@ -33,6 +34,9 @@ class Recorder : public RunSink {
 
  private:
   model::StepSummary resume(const model::StepRecord& first);
+  void raise(const Judge::Alerts& alerts);
+  void follow_config();
+  void apply(Config edited);
   void store();
 
   Observer observer_;
@@ -43,7 +47,15 @@ class Recorder : public RunSink {
   history::Writer writer_;
   model::StepSummary last_;
   std::uint64_t stored_sequence_;
-  RulesState rules_;
+  bool has_ended_ = false;
+  Judge judge_;
+  std::optional<SilenceMeter> silence_;  // none for a notebook
+  ConfigFile config_file_;
+  bool has_polled_config_ = false;
+  std::int64_t config_polled_ns_ = 0;
+  bool must_save_rules_ = false;  // something has changed the judge that the stored steps would not repeat
+  std::uint64_t rules_saved_sequence_ = 0;
+  std::int64_t rules_saved_ns_;
   std::vector<std::string> notices_;
   std::vector<model::Alert> alerts_;
 };

@@ -86,12 +86,13 @@ std::unique_ptr<RunSink> Runs::open(const model::RunInfo& run, const fs::path& c
   auto connection = std::make_shared<Connection>(*this, run);
   const fs::path file = path_for(run.id);
 
-  // A run that continues keeps the config that it began with, whatever has become of that file.
+  // A run that continues has the config that was last in force, whatever has become of that file.
   const auto head = fs::exists(file) ? history::Reader(file).head() : std::nullopt;
-  Config settings = head ? parse_config(head->config, file.string())
-                         : load_config(config.empty() ? default_config_ : config);
+  const fs::path& source = config.empty() ? default_config_ : config;
+  Config settings = head ? parse_config(head->config, file.string()) : load_config(source);
+  settings.file = source;
   try {  // receivers are never stored
-    if (head) settings.notify = load_config(config.empty() ? default_config_ : config).notify;
+    if (head) settings.notify = load_config(source).notify;
   } catch (const BadConfig&) {
     settings.notify = {};
   }

@@ -7,6 +7,7 @@
 
 #include "daemon/config/config.hpp"
 #include "daemon/history/reader.hpp"
+#include "daemon/runs/replay.hpp"
 #include "libmonitor/model/metrics.hpp"
 #include "libmonitor/os/machine.hpp"
 #include "libmonitor/query/json.hpp"
@@ -94,6 +95,18 @@ std::string read(const Served& served, const Request& request, Result (Reader::*
   return to_json(result, is_packed ? query::Form::packed : query::Form::plain);
 }
 
+std::vector<query::Rule> rules_in_force(const Served& served, const Request& request) {
+  const std::filesystem::path file = served.runs.files_of(required(request, "run")).back();
+  return parse_config(Reader(file).head().value().config, file.string()).rules;
+}
+
+std::string replay(const Served& served, const Request& request) {
+  const auto file = text(request, "file");
+  const auto rules = file ? load_config(*file).rules : rules_in_force(served, request);
+  const query::RunRow run = served.runs.find(required(request, "run"));
+  return to_json(daemon::replay(Reader(served.runs.files_of(run.id)), run, rules));
+}
+
 std::string status(const Served& served) {
   return to_json(query::Status{.pid = ::getpid(),
                                .host = os::host_name(),
@@ -110,6 +123,8 @@ std::optional<std::string> get(const Served& served, const Request& request) {
   if (path == "/v1/runs") return to_json(served.runs.list());
   if (path == "/v1/run") return to_json(served.runs.find(required(request, "run")));
   if (path == "/v1/config") return to_json(load_config(required(request, "file")).rules);
+  if (path == "/v1/rules") return to_json(rules_in_force(served, request));
+  if (path == "/v1/replay") return replay(served, request);
   if (path == "/v1/alerts") return read(served, request, &Reader::alerts, count(request, "skip", 0));
   if (path == "/v1/scale") return read(served, request, &Reader::decisions, count(request, "skip", 0));
   if (path == "/v1/steps") {

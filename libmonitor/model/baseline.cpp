@@ -53,6 +53,11 @@ double Baseline::usual() const {
   return is_signed_ != 0 ? centre_ : std::exp(centre_);
 }
 
+double Baseline::sigma() const {
+  if (!is_ready()) return kNone;
+  return kSigmaPerSpread * std::max(spread_, least_spread()) * (is_signed_ != 0 ? 1 : usual());
+}
+
 double Baseline::ratio(double value) const {
   if (is_signed_ != 0 && std::abs(centre_) <= kMostSpreads * spread_) return kNone;
   return value / usual();

@@ -25,8 +25,10 @@ class Baseline {
   [[nodiscard]] std::uint32_t count() const { return count_; }
   [[nodiscard]] bool is_ready() const { return count_ >= kFewestValues; }
 
-  // These three are NaN until it is ready.
+  // These four are NaN until it is ready.
   [[nodiscard]] double usual() const;
+  // A robust standard deviation about the usual value, in the figure's own units.
+  [[nodiscard]] double sigma() const;
   // The value over the usual one. Also NaN for a figure that hovers about 0.
   [[nodiscard]] double ratio(double value) const;
   // How many robust standard deviations the value lies above the usual one; negative below it.

@@ -2,6 +2,7 @@
 
 #include <sys/utsname.h>
 
+#include <ctime>
 #include <fstream>
 #include <sstream>
 
@@ -26,6 +27,16 @@ std::optional<std::int64_t> process_birth(std::int64_t pid) {
   for (int field = kStateField + 1; field < kStartTimeField; ++field) fields >> skipped;
   if (!(fields >> birth) || state == "Z") return std::nullopt;
   return birth;
+}
+
+std::optional<double> process_cpu_s(std::int64_t pid) {
+  clockid_t clock{};
+  timespec used{};
+  if (pid <= 0 || ::clock_getcpuclockid(static_cast<pid_t>(pid), &clock) != 0 ||
+      ::clock_gettime(clock, &used) != 0) {
+    return std::nullopt;
+  }
+  return static_cast<double>(used.tv_sec) + static_cast<double>(used.tv_nsec) / 1e9;
 }
 
 }  // namespace monitor::os

@@ -12,4 +12,7 @@ std::string host_name();
 // When a living process started, in ticks since boot, which tells it from a later one with the same pid.
 std::optional<std::int64_t> process_birth(std::int64_t pid);
 
+// The CPU time that all its threads have used so far.
+std::optional<double> process_cpu_s(std::int64_t pid);
+
 }  // namespace monitor::os

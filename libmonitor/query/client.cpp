@@ -15,6 +15,7 @@ namespace {
 using std::to_string;
 
 constexpr std::chrono::seconds kAnswerTimeout{30};
+constexpr std::chrono::seconds kReplayTimeout{3600};  // it reads the whole run
 
 template <class Answer>
 Answer parse(const std::string& body) {
@@ -48,7 +49,7 @@ std::optional<std::string> Client::send(const char* method, const char* route,
   httplib::ClientImpl http(socket_.string(), 80);
   http.set_address_family(AF_UNIX);
   http.set_connection_timeout(kAnswerTimeout);
-  http.set_read_timeout(kAnswerTimeout);
+  http.set_read_timeout(std::string_view(route) == "/v1/replay" ? kReplayTimeout : kAnswerTimeout);
   httplib::Request request;
   request.method = method;
   httplib::Params all(parameters.begin(), parameters.end());
@@ -136,6 +137,16 @@ Explanation Client::explain(const std::string& run, std::optional<std::int64_t> 
 
 std::vector<Rule> Client::check_config(const std::filesystem::path& file) const {
   return ask<std::vector<Rule>>("/v1/config", {{"file", std::filesystem::absolute(file).string()}});
+}
+
+std::vector<Rule> Client::rules(const std::string& run) const {
+  return ask<std::vector<Rule>>("/v1/rules", {{"run", run}});
+}
+
+Replay Client::replay(const std::string& run, const std::filesystem::path& config) const {
+  Parameters parameters{{"run", run}};
+  if (!config.empty()) parameters.emplace("file", std::filesystem::absolute(config).string());
+  return ask<Replay>("/v1/replay", parameters);
 }
 
 RunRow Client::remove(const std::string& run) const {

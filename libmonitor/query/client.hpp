@@ -7,6 +7,7 @@
 
 #include "libmonitor/os/paths.hpp"
 #include "libmonitor/query/explanation.hpp"
+#include "libmonitor/query/replay.hpp"
 #include "libmonitor/query/rows.hpp"
 #include "libmonitor/query/trends.hpp"
 
@@ -57,6 +58,12 @@ class Client {
 
   // The rules that a run with this config would have. The daemon reads the file.
   [[nodiscard]] std::vector<Rule> check_config(const std::filesystem::path& file) const;
+
+  // Those in force, or last in force. model::watches() tells which concern a tensor.
+  [[nodiscard]] std::vector<Rule> rules(const std::string& run) const;
+
+  // What this config would have said; without one, the run's own.
+  [[nodiscard]] Replay replay(const std::string& run, const std::filesystem::path& config = {}) const;
 
   // Deletes a run that has ended, and returns what it was.
   [[nodiscard]] RunRow remove(const std::string& run) const;

@@ -12,6 +12,7 @@
 #include <stdexcept>
 
 #include "libmonitor/query/explanation.hpp"
+#include "libmonitor/query/replay.hpp"
 #include "libmonitor/query/trends.hpp"
 
 namespace monitor::query {
@@ -318,6 +319,7 @@ template struct Json<Alert>;
 template struct Json<Explanation>;
 template struct Json<RangeRow>;
 template struct Json<Rule>;
+template struct Json<Replay>;
 template struct Json<std::vector<RunRow>>;
 template struct Json<std::vector<StepRow>>;
 template struct Json<std::vector<ScaleDecision>>;

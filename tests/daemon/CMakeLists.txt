@@ -4,4 +4,3 @@ monitor_test(daemon_tests
              SOURCES config_test.cpp history_test.cpp rules_test.cpp runs_test.cpp scale_log_test.cpp
                      serve_test.cpp
              LINK monitor_history_fixture)
-target_compile_definitions(daemon_tests PRIVATE MONITOR_TRACES="${CMAKE_CURRENT_SOURCE_DIR}/traces")

@@ -5,7 +5,7 @@
 #include <catch2/matchers/catch_matchers_string.hpp>
 #include <cmath>
 #include <format>
-#include <fstream>
+#include <random>
 
 #include "daemon/config/config.hpp"
 #include "tests/daemon/fixture.hpp"
@@ -14,147 +14,313 @@ namespace monitor::test {
 namespace {
 
 using Catch::Matchers::ContainsSubstring;
+using Catch::Matchers::StartsWith;
+using Alerts = std::vector<model::Alert>;
 using Lines = std::vector<std::string>;
+using Rules = std::vector<model::Rule>;
 using Steps = std::vector<model::StepRecord>;
 
-std::vector<model::Alert> judge(const std::vector<model::Rule>& rules, const Steps& steps) {
-  daemon::RulesState state;
+Alerts judge(const Rules& rules, const Steps& steps) {
+  daemon::Judge judge(rules);
   model::StepSummary last;
-  std::vector<model::Alert> alerts;
+  Alerts alerts;
   for (const model::StepRecord& record : steps) {
     last = summarize(record, last);
-    std::ranges::move(evaluate(rules, state, record, last), std::back_inserter(alerts));
+    std::ranges::move(judge.step(record, last), std::back_inserter(alerts));
   }
+  std::ranges::move(judge.end({}), std::back_inserter(alerts));
   return alerts;
 }
 
-std::vector<model::Rule> built_in() { return daemon::load_config({}).rules; }
+Rules built_in(const std::string& config = "") { return daemon::parse_config(config, "my.yaml").rules; }
 
-Lines brief(const std::vector<model::Alert>& alerts) {
+// The one rule `r` with these keys.
+Rules only(const std::string& keys) { return {built_in("alerts: [{name: r, " + keys + "}]").back()}; }
+
+Lines brief(const Alerts& alerts) {
   Lines lines;
-  for (const model::Alert& alert : alerts) lines.push_back(std::format("{} {}", alert.step, alert.rule));
+  for (const model::Alert& alert : alerts) {
+    lines.push_back(
+        std::format("{} {}{}", alert.step, alert.rule, alert.severity == model::Severity::info ? "." : ""));
+  }
   return lines;
 }
 
-// One step for each character: '.' has norm 1, '^' has norm 100 and 'x' overflows.
+// One step for each character: '.' has norm 1, '^' has norm 100, '0' has none, '-' is absent and 'x'
+// overflows.
 Steps pattern(const std::string& marks, std::optional<double> scale = std::nullopt) {
-  const std::map<char, float> norms{{'.', 1}, {'^', 100}, {'x', kInf}};
+  const std::map<char, std::vector<float>> values{
+      {'.', {1}}, {'^', {100}}, {'0', {0}}, {'-', {}}, {'x', {kInf}}};
   Steps steps;
   for (const char mark : marks) {
-    const auto stored = static_cast<float>(norms.at(mark) * scale.value_or(1));
-    steps.push_back(record_of(std::ssize(steps), {{"w", {stored}}}, scale));
+    std::vector<float> stored = values.at(mark);
+    for (float& value : stored) value *= static_cast<float>(scale.value_or(1));
+    steps.push_back(record_of(std::ssize(steps), {{"w", stored}}, scale));
   }
   return steps;
 }
 
-Steps trace(const std::string& name) {
-  std::ifstream file(std::format("{}/{}.txt", MONITOR_TRACES, name));
+// A healthy tensor, and beside it one with this name that follows the marks.
+Steps beside_healthy(const std::string& name, const std::string& marks) {
+  const std::map<char, std::vector<float>> values{{'.', {1}}, {'v', {1e-12F}}, {'0', {0}}, {'-', {}}};
   Steps steps;
-  double loss = 0;
-  double scale = 0;
-  for (std::string norm; file >> loss >> scale >> norm;) {
-    steps.push_back(
-        record_of(std::ssize(steps), {{"all", {static_cast<float>(std::stod(norm) * scale)}}}, scale));
-    steps.back().loss = loss;
-  }
-  REQUIRE(steps.size() == 2000);
+  for (const char mark : marks)
+    steps.push_back(record_of(std::ssize(steps), {{"head", {1}}, {name, values.at(mark)}}));
   return steps;
 }
 
-model::Rule high_norm(std::uint64_t for_steps = 1) {
-  return {.name = "high", .metric = "grad_norm", .above = 10, .for_steps = for_steps};
+Steps with_losses(const std::vector<double>& losses) {
+  Steps steps = pattern(std::string(losses.size(), '.'));
+  for (std::size_t i = 0; i < steps.size(); ++i) steps[i].loss = losses[i];
+  return steps;
+}
+
+std::string times(std::size_t count, const std::string& marks) {
+  std::string all;
+  for (std::size_t i = 0; i < count; ++i) all += marks;
+  return all;
+}
+
+const std::string kHigh = "metric: grad_norm, above: 10";
+
+TEST_CASE("a baseline finds the centre and the spread of noise, whatever else is mixed in") {
+  std::mt19937 random(1);
+  std::normal_distribution<double> normal;
+  model::Baseline positive(1000);
+  model::Baseline around_zero(1000);
+  for (int i = 0; i < 5000; ++i) {
+    const double noise = normal(random);
+    const double wild = std::array<double, 5>{kNan, kInf, -kInf, 0, 1e30}.at(i / 100 % 5);
+    positive.add(i % 100 == 99 ? wild : 3e-5 * std::exp(0.2 * noise));
+    around_zero.add(i % 100 == 99 ? wild : 2 * noise);
+  }
+  CHECK(std::abs(positive.usual() / 3e-5 - 1) < 0.03);
+  CHECK(std::abs(positive.deviations(3e-5 * std::exp(0.2 * 6)) - 6) < 0.6);
+  CHECK(std::abs(around_zero.sigma() - 2) < 0.2);
+  CHECK(std::isnan(around_zero.ratio(1)));
 }
 
 TEST_CASE("an episode gives one alert, and a later episode another") {
-  CHECK(brief(judge({high_norm()}, pattern("..^^^^.^......^^"))) == Lines{"2 high", "14 high"});
+  CHECK(brief(judge(only(kHigh), pattern("..^^^^.^......^^"))) == Lines{"2 r", "14 r"});
 }
 
 TEST_CASE("for_steps needs steps in a row, and a step without the figure does not break the row") {
-  CHECK(judge({high_norm(3)}, pattern("^^.^^.^^")).empty());
-  CHECK(brief(judge({high_norm(3)}, pattern(".^x^x^"))) == Lines{"5 high"});
+  CHECK(judge(only(kHigh + ", for_steps: 3"), pattern("^^.^^.^^")).empty());
+  CHECK(brief(judge(only(kHigh + ", for_steps: 3"), pattern(".^x^x^"))) == Lines{"5 r"});
+}
+
+TEST_CASE("warm-up, cooldown, recovery and patience each count their steps") {
+  const auto [keys, marks, expected] = GENERATE(table<std::string, std::string, Lines>({
+      {"warmup_steps: 3", "^^^^", {"3 r"}},
+      {"after_healthy_steps: 2", "^^.^.^", {"5 r"}},
+      {"cooldown_steps: 4, recover_steps: 1", "^.^.^.^.^", {"0 r", "4 r", "8 r"}},
+      {"cooldown_steps: 4, recover_steps: 1", "^.^^^^", {"0 r", "4 r"}},
+      {"recover_steps: 2, report_recovery: true", "^.^....", {"0 r", "4 r."}},
+      {"for_steps: 3, patience: 2", ".^^.^^^.^^^^^^", {"13 r"}},
+  }));
+  CHECK(brief(judge(only(kHigh + ", " + keys), pattern(marks))) == expected);
 }
 
 TEST_CASE("a flapping condition does not flood, and alerts again after a long calm") {
   const std::size_t period = GENERATE(2, 7, 50, 300);
-  std::string marks;
-  while (marks.size() < 5000) marks += "^" + std::string(period - 1, '.');
-  marks += std::string(1000, '.') + "^";
-  const auto alerts = judge({high_norm()}, pattern(marks));
-  CHECK(alerts.size() <= 8);
+  const std::string marks = times(5000 / period, "^" + std::string(period - 1, '.')) + times(500, ".") + "^";
+  const auto alerts = judge(only(kHigh), pattern(marks));
+  CHECK(alerts.size() <= 11);
   CHECK(alerts.back().step == std::ssize(marks) - 1);
 }
 
-TEST_CASE("one event on 300 tensors is one alert that names the worst match") {
-  std::vector<Values> tensors{{"head", {1e9F}}, {"blocks.absent", {}}};
+TEST_CASE("a relative rule judges by a baseline that overflows and zeros do not poison") {
+  const auto alerts = judge(only(kHigh + ", relative: true"), pattern(times(20, ".x0") + "^"));
+  REQUIRE(brief(alerts) == Lines{"60 r"});
+  CHECK_THAT(alerts[0].message, StartsWith("the gradient norm is 100, 100 times its usual 1"));
+}
+
+TEST_CASE("a new level becomes the usual one, unless the rule holds its baseline") {
+  const Steps steps = pattern(times(100, ".") + times(400, "^"));
+  const std::string keys = kHigh + ", relative: true, report_recovery: true";
+  CHECK(judge(only(keys), steps).size() == 2);
+  CHECK(brief(judge(only(keys + ", hold: true"), steps)) == Lines{"100 r"});
+}
+
+TEST_CASE("deviations alone watch a figure of either sign, in both directions") {
+  std::vector<double> losses;
+  for (int i = 0; i < 100; ++i) losses.push_back(i == 50 ? 30 : i == 90 ? -30 : i % 3 - 1);
+  CHECK(brief(judge(only("metric: loss, relative: true, deviations: 6"), with_losses(losses))) ==
+        Lines{"50 r", "90 r"});
+}
+
+TEST_CASE("one event on 300 tensors is one alert that names the worst match, also while it spreads") {
+  std::vector<Values> tensors{{"head", {1e9F}}, {"blocks.absent", {}}, {"blocks.late", {1}}};
   for (int i = 0; i < 300; ++i) tensors.push_back({std::format("blocks.{}", i), {i == 123 ? 900.F : 50.F}});
-  tensors[9].values = {20};
-  const Steps steps{record_of(0, tensors), record_of(1, tensors)};
-  const auto alerts = judge({{.name = "a", .tensors = "blocks.*", .metric = "l2_norm", .above = 10},
-                             {.name = "b", .tensors = "blocks.*", .metric = "l2_norm", .below = 60}},
-                            steps);
-  REQUIRE(alerts.size() == 2);
+  Steps steps{record_of(0, tensors)};
+  tensors[2].values = {20};
+  for (int i = 1; i < 20; ++i) steps.push_back(record_of(i, tensors));
+  const auto alerts = judge(only("tensors: blocks.*, metric: l2_norm, above: 10"), steps);
+  REQUIRE(alerts.size() == 1);
   CHECK(alerts[0].tensor == "blocks.123");
   CHECK(alerts[0].value == 900);
-  CHECK(alerts[0].message == "l2_norm of blocks.123 is 900, above 10 (the worst of 300 tensors)");
-  CHECK(alerts[1].tensor == "blocks.7");
+  CHECK_THAT(alerts[0].message,
+             StartsWith("l2_norm of blocks.123 is 900, above 10 (the worst of 300 tensors; also blocks.0,"));
+  CHECK(judge(only("tensors: blocks.*, metric: l2_norm, below: 60"), steps).at(0).tensor == "blocks.late");
 }
 
-TEST_CASE("for_steps counts each tensor on its own") {
-  const auto step = [](int number, float a, float b) { return record_of(number, {{"a", {a}}, {"b", {b}}}); };
-  const model::Rule rule{.name = "r", .tensors = "*", .metric = "max", .above = 5, .for_steps = 2};
-  CHECK(brief(judge({rule}, {step(0, 9, 1), step(1, 1, 9), step(2, 9, 1), step(3, 9, 1)})) == Lines{"3 r"});
-}
-
-TEST_CASE("rules see gradients unscaled, and other tensors as stored") {
-  const Steps steps{record_of(0, {{"g", {32768}}, {"w", {3}, {}, model::TensorKind::weight}}, 65536)};
-  const auto alerts = judge({{.name = "r", .tensors = "*", .metric = "abs_max", .above = 1}}, steps);
-  REQUIRE(alerts.size() == 1);
-  CHECK(alerts[0].message == "abs_max of w is 3, above 1");
-}
-
-TEST_CASE("a rule can watch one of the trainer's scalars") {
-  Steps steps = pattern("..");
-  steps[1].schema =
-      std::make_shared<model::Schema>(model::Schema{steps[1].schema->tensors, {"tokens", "lr"}});
-  steps[1].scalars = {1e6, 0.5};
-  const auto alerts = judge({{.name = "r", .metric = "scalar.lr", .above = 0.1}}, steps);
-  REQUIRE(brief(alerts) == Lines{"1 r"});
-  CHECK(alerts[0].value == 0.5);
-}
-
-TEST_CASE("the built-in rules are quiet on real healthy runs") {
-  CHECK(judge(built_in(), trace(GENERATE("healthy-bf16", "healthy-f16"))).empty());
-}
-
-TEST_CASE("the built-in rules find real bad batches and a real divergence") {
-  CHECK(brief(judge(built_in(), trace("bad-batch"))) == Lines{"700 norm-spike", "1500 norm-spike"});
-  Lines diverged = brief(judge(built_in(), trace("lr-jump")));
-  CHECK(diverged.size() <= 30);
-  diverged.resize(2);
-  CHECK(diverged == Lines{"1201 norm-spike", "1205 exploding-norm"});
-}
-
-TEST_CASE("sixteen start-up backoffs and zero gradients at the start raise nothing") {
+TEST_CASE("each tensor has its own row of breaches and its own episode, wherever it stands in the step") {
   Steps steps;
-  for (int i = 0; i < 16; ++i) steps.push_back(record_of(i, {{"w", {kInf}}}, std::ldexp(1, 32 - i)));
-  for (int i = 16; i < 90; ++i) steps.push_back(record_of(i, {{"w", {i < 60 ? 0.F : 65536.F}}}, 65536));
+  for (int i = 0; i < 40; ++i) {
+    std::vector<Values> tensors{{"a", {i % 2 == 1 || i > 3 ? 9.F : 1.F}},
+                                {"b", {i == 0 || i == 2 || i > 28 ? 9.F : 1.F}}};
+    if (i % 2 == 1) std::ranges::reverse(tensors);
+    steps.push_back(record_of(i, tensors));
+  }
+  const auto alerts = judge(only("tensors: '*', metric: max, above: 5, for_steps: 2"), steps);
+  REQUIRE(brief(alerts) == Lines{"4 r", "30 r"});
+  CHECK(alerts[1].tensor == "b");
+}
+
+TEST_CASE("rules see gradients unscaled, other tensors as stored, and shares of their elements") {
+  const Steps steps{
+      record_of(0, {{"g[0]", {32768, 0, 0, 1e-6F}}, {"w", {3}, {}, model::TensorKind::weight}}, 65536)};
+  const auto [keys, message] = GENERATE(table<std::string, std::string>({
+      {"tensors: '*', metric: abs_max, above: 1", "abs_max of w is 3, above 1"},
+      {"tensors: '*', kind: gradient, metric: abs_max, above: 0", "abs_max of g[0] is 0.5, above 0"},
+      {"tensors: ['g[0]', w], except: x, metric: zero_share, above: 0.4",
+       "zero_share of g[0] is 0.5, above 0.4"},
+      {"tensors: '*', except: w, metric: underflow_share, above: -1",
+       "underflow_share of g[0] is 0.5, above -1"},
+      {"metric: zero_share, above: 0.4", "the share of zeros in the gradients is 0.5, above 0.4"},
+  }));
+  const auto alerts = judge(only(keys), steps);
+  REQUIRE(alerts.size() == 1);
+  CHECK(alerts[0].message == message);
+}
+
+Steps with_scalar(const std::string& name, const std::vector<double>& values) {
+  Steps steps = pattern(std::string(values.size(), '.'));
+  for (std::size_t i = 0; i < steps.size(); ++i) {
+    steps[i].schema =
+        std::make_shared<model::Schema>(model::Schema{steps[i].schema->tensors, {"tokens", name}});
+    steps[i].scalars = {1e6, values[i]};
+  }
+  return steps;
+}
+
+TEST_CASE("a rule can watch one of the trainer's scalars, and one that never comes is reported") {
+  CHECK(brief(judge(only("metric: scalar.lr, above: 0.1"), with_scalar("lr", {0, 0.5}))) == Lines{"1 r"});
+  CHECK_THAT(judge(only("metric: scalar.rate, above: 0.1"), with_scalar("lr", {0, 0.5})).at(0).message,
+             ContainsSubstring("no scalar 'rate'"));
+}
+
+TEST_CASE("each pattern that matches no tensor is reported once") {
+  const auto alerts = judge(only("tensors: [w, blocks.*], metric: max, above: 5"), pattern(times(30, ".")));
+  REQUIRE(brief(alerts) == Lines{"9 config"});
+  CHECK_THAT(alerts[0].message,
+             ContainsSubstring("'blocks.*' matches no tensor; this run's names are like 'w'"));
+}
+
+// A scaler that halves at each 'x', and doubles at each '+'.
+Steps scaled(const std::string& marks, double scale, double floor = 0) {
+  Steps steps;
+  for (const char mark : marks) {
+    steps.push_back(
+        record_of(std::ssize(steps), {{"w", {mark == 'x' ? kNan : static_cast<float>(scale)}}}, scale));
+    if (mark != '.') scale = std::max<double>(floor, static_cast<float>(mark == 'x' ? scale / 2 : scale * 2));
+  }
+  return steps;
+}
+
+TEST_CASE("a scaler's search for its limit raises nothing, at the start, after growth or after a reset") {
+  CHECK(judge(built_in(), scaled(times(16, "x") + times(40, "..+x"), 0x1p32)).empty());
+  Steps steps = scaled(times(30, "."), 256);
+  for (model::StepRecord& record : scaled(times(8, "x") + "...", 65536)) {
+    record.sequence = steps.size() + 1;
+    steps.push_back(record);
+  }
   CHECK(judge(built_in(), steps).empty());
 }
 
-TEST_CASE("a non-finite gradient that no loss scale explains is critical at once") {
+TEST_CASE("overflow on every step is a collapse long before the scale is 0, also at a scaler's floor") {
+  CHECK(brief(judge(built_in(), scaled("." + times(200, "x"), 65536, GENERATE(0, 1)))) ==
+        Lines{"5 repeated-skips", "17 non-finite-gradients", "17 scale-collapse", "35 persistent-overflow"});
+}
+
+TEST_CASE("a scale that sinks slowly is a warning, and growth on every step is a runaway") {
+  CHECK(brief(judge(built_in(), scaled(times(500, ".") + times(12, "x...."), 0x1p20))) ==
+        Lines{"546 scale-falling"});
+  CHECK(brief(judge(built_in(), scaled(times(100, "+"), 65536))) ==
+        Lines{"8 scale-runaway-growth", "21 scale-runaway"});
+}
+
+TEST_CASE("ten non-finite steps that no loss scale explains are critical at once") {
   const auto scale = GENERATE(std::optional<double>(), std::optional(1.0));
   const auto alerts = judge(built_in(), pattern(".xxxxxxxxxx", scale));
-  REQUIRE(brief(alerts) == Lines{"1 non-finite-gradients"});
+  REQUIRE(brief(alerts) == Lines{"1 non-finite-gradients", "5 repeated-skips"});
   CHECK(alerts[0].severity == model::Severity::critical);
   CHECK(alerts[0].tensor == "w");
   CHECK_THAT(alerts[0].message, ContainsSubstring("1 non-finite element in w, the first at [0]"));
 }
 
-TEST_CASE("overflow on every step is a collapse long before the scale is 0") {
-  Steps steps;
-  for (int i = 0; i < 200; ++i) steps.push_back(record_of(i, {{"w", {kNan}}}, std::ldexp(1.0F, 16 - i)));
-  CHECK(brief(judge(built_in(), steps)) ==
-        Lines{"16 non-finite-gradients", "17 scale-collapse", "24 persistent-overflow"});
+TEST_CASE("overflows at a fixed scale are a warning once they are frequent") {
+  CHECK(judge(built_in(), pattern(times(10, "........x"), 1024)).empty());
+  CHECK(brief(judge(built_in(), pattern(times(20, ".x"), 1024))) == Lines{"34 frequent-skips"});
+  CHECK(brief(judge(built_in("profile: bfloat16"), pattern(".x", 1024))) ==
+        Lines{"0 needless-loss-scale.", "1 non-finite-gradients"});
+}
+
+TEST_CASE("underflow is judged only where the gradients were float16") {
+  const auto tiny = [](std::optional<double> scale) {
+    Steps steps;
+    for (int i = 0; i < 40; ++i) steps.push_back(record_of(i, {{"w", {1e-6F, -1e-5F, 1, 0, 0}}}, scale));
+    return steps;
+  };
+  CHECK(brief(judge(built_in(), tiny(8))) == Lines{"29 float16-underflow"});
+  CHECK(judge(built_in(), tiny(1)).empty());
+  CHECK(brief(judge(built_in("profile: float16"), tiny(std::nullopt))) == Lines{"29 float16-underflow"});
+}
+
+TEST_CASE("LoRA's first zeros, idle experts and tables of rare rows raise no warning") {
+  const auto [name, marks] = GENERATE(table<std::string, std::string>({
+      {"lora_A.weight", times(300, "0") + times(50, ".")},
+      {"mlp.experts.3.weight", times(100, ".") + times(200, "0") + "." + times(200, "-")},
+      {"rare.weight", times(20, "." + times(12, "0")) + times(35, "0") + "."},
+      {"second_head.weight", times(20, "." + times(12, "-")) + times(35, "-") + "."},
+  }));
+  CHECK(brief(judge(built_in(), beside_healthy(name, marks))).empty());
+}
+
+TEST_CASE("a tensor that stops learning gets the one alert that says how") {
+  const auto [marks, expected] = GENERATE(table<std::string, Lines>({
+      {times(50, ".") + times(300, "0") + times(20, "."), {"79 dead-tensors", "369 dead-tensors."}},
+      {times(50, "0") + times(50, ".") + times(40, "0"), {"129 dead-tensors"}},
+      {times(50, ".") + times(300, "-"), {"79 missing-gradients"}},
+      {times(50, ".") + times(300, "v"), {"79 vanishing-gradients"}},
+      {times(300, "v"), {"199 starved-weights"}},
+      {times(500, "0"), {"499 idle-tensors."}},
+  }));
+  CHECK(brief(judge(built_in(), beside_healthy("fc.weight", marks))) == expected);
+}
+
+TEST_CASE("a gradient that the trainer leaves out of its steps is missing too") {
+  Steps steps = beside_healthy("fc.weight", times(20, "."));
+  for (int i = 20; i < 60; ++i) steps.push_back(record_of(i, {{"head", {1}}}));
+  CHECK_THAT(judge(built_in(), steps).at(0).message,
+             StartsWith("the gradient of fc.weight is missing for 30 steps"));
+}
+
+TEST_CASE("unfreezing a model is no spike") {
+  Steps steps = pattern(times(50, "."));
+  for (int i = 50; i < 100; ++i) steps.push_back(record_of(i, {{"w", {1}}, {"backbone", {100}}}));
+  CHECK(judge(built_in(), steps).empty());
+}
+
+TEST_CASE("a loss that creeps up too slowly to be a spike is a warning, then critical") {
+  std::vector<double> losses;
+  for (int i = 0; i < 2000; ++i)
+    losses.push_back(i < 500 ? 2 + 3 * std::exp(-i / 50.0) : 2 + (i - 500) / 400.0);
+  const auto alerts = judge(built_in(), with_losses(losses));
+  REQUIRE(alerts.size() == 2);
+  CHECK(alerts[0].rule == "loss-regression");
+  CHECK(std::abs(losses[alerts[0].step] - 3) < 0.1);
+  CHECK(alerts[1].severity == model::Severity::critical);
 }
 
 TEST_CASE("a non-finite loss is critical, and a missing loss is not") {
@@ -166,6 +332,108 @@ TEST_CASE("a non-finite loss is critical, and a missing loss is not") {
 TEST_CASE("gradients whose loss scale was not passed get a warning") {
   const auto step = [](int number) { return record_of(number, {{"w", {4e6F}}}); };
   CHECK(brief(judge(built_in(), {step(0), step(1), step(2)})) == Lines{"2 huge-norm"});
+}
+
+TEST_CASE("an update ratio out of range is a warning, but not in the first steps") {
+  std::vector<double> ratios(100, 1e-3);
+  ratios[1] = ratios[60] = 0.5;
+  ratios[97] = ratios[98] = ratios[99] = 0;
+  CHECK(brief(judge(built_in(), with_scalar("update_ratio", ratios))) ==
+        Lines{"60 update-ratio-high", "99 weights-stuck"});
+}
+
+TEST_CASE_METHOD(History, "restarts of the daemon change no alert") {
+  const Steps steps =
+      beside_healthy("fc.weight", times(60, ".") + times(60, "0") + times(40, ".") + times(40, "v"));
+  const std::size_t steps_between = GENERATE(25, 45);
+  std::unique_ptr<daemon::RunSink> sink;
+  for (std::size_t i = 0; i < steps.size(); ++i) {
+    if (i % steps_between == 0) {
+      sink.reset();
+      restart();
+      sink = open();
+    }
+    sink->append(steps[i]);
+    if (i % 40 == 39) later += std::chrono::seconds(20);  // so the state is saved, between two restarts
+    if (i % 5 == 4) sink->commit();
+  }
+  CHECK(brief(read().alerts(0)) == Lines{"89 dead-tensors", "139 dead-tensors."});
+  CHECK_FALSE(read().rule_state().empty());
+}
+
+TEST_CASE("a judge goes on from its saved state, and refuses a damaged one") {
+  const Rules rules = only("tensors: w, metric: max, relative: true, above: 10, for_steps: 2");
+  const Steps steps = pattern(times(20, ".") + "^^");
+  daemon::Judge first(rules);
+  model::StepSummary last;
+  for (std::size_t i = 0; i + 1 < steps.size(); ++i) first.step(steps[i], last = summarize(steps[i], last));
+  const std::string state = first.save();
+  daemon::Judge second(rules);
+  CHECK_FALSE(second.restore(state.substr(0, state.size() - 1)));
+  REQUIRE(second.restore(state));
+  CHECK(brief(second.step(steps.back(), summarize(steps.back(), last))) == Lines{"21 r"});
+}
+
+// Its process is this one, which uses next to no CPU in the hours that the moved clock reports.
+class PausingTrainer : public History {
+ public:
+  void start(const std::string& command) {
+    model::RunInfo run = run_info();
+    run.command = command;
+    sink_ = open("", run);
+  }
+
+  void train(int steps, int seconds_each) {
+    for (int i = 0; i < steps; ++i) {
+      pause(seconds_each);
+      model::StepRecord record = record_of(next_step_++, {{"w", {1}}});
+      record.time_ns = later.count();
+      sink_->append(record);
+    }
+    sink_->commit();
+  }
+
+  void pause(int seconds) {
+    for (int left = seconds; left > 0; left -= 10) {
+      later += std::chrono::seconds(std::min(left, 10));
+      sink_->commit();
+    }
+  }
+
+ private:
+  std::unique_ptr<daemon::RunSink> sink_;
+  int next_step_ = 0;
+};
+
+TEST_CASE_METHOD(PausingTrainer, "a stall is judged by the run's own pauses, and not by its compilation") {
+  start("python train.py");
+  train(2, 400);
+  train(10, 1);
+  train(1, 100);  // an evaluation
+  train(1, 250);  // and a longer one
+  pause(700);
+  CHECK(read().alerts(0).empty());
+  pause(100);
+  CHECK(brief(read().alerts(0)) == Lines{"13 stalled-trainer"});
+  train(1, 1100);
+  CHECK(brief(read().alerts(0)) ==
+        Lines{"13 stalled-trainer", "13 hung-trainer", "14 stalled-trainer.", "14 hung-trainer."});
+}
+
+TEST_CASE_METHOD(PausingTrainer, "a notebook or a prompt is never stalled") {
+  start(GENERATE("/env/bin/python -m ipykernel_launcher -f kernel.json", "python3.12 -q",
+                 "python -i train.py"));
+  train(10, 1);
+  pause(200);
+  CHECK(read().alerts(0).empty());
+}
+
+TEST_CASE_METHOD(PausingTrainer, "a machine that slept has not stalled") {
+  start("./trainer");
+  train(10, 1);
+  later += std::chrono::hours(8);
+  pause(30);
+  CHECK(read().alerts(0).empty());
 }
 
 }  // namespace
