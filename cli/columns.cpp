@@ -138,6 +138,17 @@ void add_to(Table& table, const query::ScaleDecision& entry) {
              entry.reason});
 }
 
+Cells titles_for(const query::RangeRow&) {
+  return {"STEP", "FORMAT", "SCALE", "HEADROOM", "UNDERFLOW", "SUBNORMAL", "OVERFLOW"};
+}
+
+void add_to(Table& table, const query::RangeRow& row) {
+  const auto share = [](std::optional<double> value) { return value ? model::percent(*value) : kNothing; };
+  table.add({to_string(row.step), row.format, scale(row.scale),
+             row.headroom ? std::format("{:.1f} doublings", *row.headroom) : kNothing, share(row.underflow),
+             share(row.subnormal), share(row.overflow)});
+}
+
 // The message already names the tensor and the value.
 Cells titles_for(const query::Alert&) { return {"STEP", "SEVERITY", "RULE", "MESSAGE"}; }
 

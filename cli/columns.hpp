@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/table.hpp"
+#include "libmonitor/query/explanation.hpp"
 #include "libmonitor/query/rows.hpp"
 
 namespace monitor::cli {
@@ -11,6 +12,7 @@ Cells titles_for(const query::RunRow& row);
 Cells titles_for(const query::StepRow& row);
 Cells titles_for(const query::TensorRow& row);
 Cells titles_for(const query::ScaleDecision& row);
+Cells titles_for(const query::RangeRow& row);
 Cells titles_for(const query::Alert& row);
 Cells titles_for(const query::Rule& row);
 Cells titles_for(const query::Status& row);
@@ -19,6 +21,7 @@ void add_to(Table& table, const query::RunRow& run);
 void add_to(Table& table, const query::StepRow& step);
 void add_to(Table& table, const query::TensorRow& tensor);
 void add_to(Table& table, const query::ScaleDecision& entry);
+void add_to(Table& table, const query::RangeRow& row);
 void add_to(Table& table, const query::Alert& alert);
 void add_to(Table& table, const query::Rule& rule);
 void add_to(Table& table, const query::Status& status);

@@ -5,6 +5,7 @@
 #include <iostream>
 
 #include "cli/columns.hpp"
+#include "cli/explain.hpp"
 #include "cli/pages.hpp"
 #include "libmonitor/model/text.hpp"
 #include "libmonitor/query/json.hpp"
@@ -87,6 +88,21 @@ std::string why_no_detail(const query::StepTensors& answer, std::int64_t step) {
   return text;
 }
 
+query::StepTensors whole_step(const query::Client& client, const Options& options, bool histograms) {
+  query::TensorsQuery question = options.tensors;
+  question.histograms = histograms;
+  if (options.attempt) question.attempt = options.range_in(client.run(options.run)).attempt;
+  query::StepTensors answer = client.tensors(options.run, question);
+  if (!answer.step) {
+    if (question.step) throw std::runtime_error(why_no_step(client.run(options.run), *question.step));
+  } else if (answer.detail != query::Detail::whole) {
+    throw std::runtime_error(why_no_detail(answer, *answer.step));
+  } else if (question.name && answer.tensors.empty()) {
+    throw std::runtime_error(std::format("step {} has no tensor '{}'", *answer.step, *question.name));
+  }
+  return answer;
+}
+
 }  // namespace
 
 query::StepRange Options::range_in(const query::RunRow& row) const {
@@ -124,18 +140,21 @@ void show_steps(const query::Client& client, const Options& options) {
 }
 
 void show_tensors(const query::Client& client, const Options& options) {
-  query::TensorsQuery question = options.tensors;
-  question.histograms = options.json;
-  if (options.attempt) question.attempt = options.range_in(client.run(options.run)).attempt;
-  const query::StepTensors answer = client.tensors(options.run, question);
-  if (!answer.step) {
-    if (question.step) throw std::runtime_error(why_no_step(client.run(options.run), *question.step));
-  } else if (answer.detail != query::Detail::whole) {
-    throw std::runtime_error(why_no_detail(answer, *answer.step));
-  } else if (question.name && answer.tensors.empty()) {
-    throw std::runtime_error(std::format("step {} has no tensor '{}'", *answer.step, *question.name));
+  list(whole_step(client, options, options.json).tensors, options, "No tensors.");
+}
+
+void show_range(const query::Client& client, const Options& options) {
+  const query::StepTensors step = whole_step(client, options, true);
+  list(step.step ? range_rows(step, options.scales) : std::vector<query::RangeRow>(), options, "No steps.");
+}
+
+void show_story(const query::Client& client, const Options& options) {
+  const query::Explanation story = client.explain(options.run, options.tensors.step, options.attempt);
+  if (options.json) {
+    std::cout << "[\n" << query::to_json(story) << "\n]\n";
+  } else {
+    print_story(story);
   }
-  list(answer.tensors, options, "No tensors.");
 }
 
 void show_scale(const query::Client& client, const Options& options) {

@@ -14,6 +14,7 @@ struct Options {
   std::optional<std::int64_t> to;
   std::optional<std::int32_t> attempt;
   query::TensorsQuery tensors;
+  std::vector<double> scales;
 
   std::string output;
   std::string format;
@@ -40,6 +41,8 @@ void show_run(const query::Client& client, const Options& options);
 void show_steps(const query::Client& client, const Options& options);
 void show_tensors(const query::Client& client, const Options& options);
 void show_scale(const query::Client& client, const Options& options);
+void show_range(const query::Client& client, const Options& options);
+void show_story(const query::Client& client, const Options& options);
 void show_alerts(const query::Client& client, const Options& options);
 void export_run(const query::Client& client, const Options& options);
 void export_tensorboard(const query::Client& client, const query::RunRow& run, query::StepRange range,

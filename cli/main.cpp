@@ -69,6 +69,21 @@ void declare(CLI::App& app, Options& options, Command& chosen) {
   tensors->add_option("--name", options.tensors.name, "Only this tensor");
   tensors->add_option("--attempt", options.attempt, "Default: the last that has the step")->type_name("N");
   add_for_run("scale", show_scale, "The loss-scale decisions and their reasons");
+  CLI::App* range = add_for_run("range", show_range, "What would underflow or overflow in float16 and FP8");
+  add_step_option(range, "--step", options.tensors.step, "The step; default: the latest");
+  range->add_option("--name", options.tensors.name, "Only this tensor");
+  range
+      ->add_option("--scale", options.scales,
+                   "At these scales; default: the one in force, and the highest that fits")
+      ->allow_extra_args(false)
+      ->delimiter(',')
+      ->check(CLI::Range(1e-300, 1e300).description(""))
+      ->type_name("X");
+  CLI::App* story = add_for_run("explain", show_story, "What went wrong first, where, and what to try");
+  add_step_option(story, "--step", options.tensors.step, "The step; default: the whole run");
+  for (CLI::App* command : {range, story}) {
+    command->add_option("--attempt", options.attempt, "Default: the last that has the step")->type_name("N");
+  }
   add_for_run("alerts", show_alerts, "The alerts");
   add_export_options(add_for_run("export", export_run, "Write CSV, JSON Lines or TensorBoard events"),
                      options);

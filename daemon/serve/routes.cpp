@@ -6,6 +6,7 @@
 #include <format>
 
 #include "daemon/config/config.hpp"
+#include "daemon/explain/explain.hpp"
 #include "daemon/history/reader.hpp"
 #include "daemon/runs/replay.hpp"
 #include "libmonitor/model/metrics.hpp"
@@ -107,6 +108,13 @@ std::string replay(const Served& served, const Request& request) {
   return to_json(daemon::replay(Reader(served.runs.files_of(run.id)), run, rules));
 }
 
+std::string story(const Served& served, const Request& request) {
+  const explain::Question question{integer(request, "step", 0, std::int64_t{1} << 53), attempt(request)};
+  const query::RunRow run = served.runs.find(required(request, "run"));
+  if (run.problem) throw std::runtime_error(std::format("cannot read run {}: {}", run.id, *run.problem));
+  return to_json(explain::explain(run, Reader(served.runs.files_of(run.id)), question, os::wall_time_ns()));
+}
+
 std::string status(const Served& served) {
   return to_json(query::Status{.pid = ::getpid(),
                                .host = os::host_name(),
@@ -120,6 +128,7 @@ std::string status(const Served& served) {
 std::optional<std::string> get(const Served& served, const Request& request) {
   const std::string& path = request.path;
   if (path == "/v1/status") return status(served);
+  if (path == "/v1/explain") return story(served, request);
   if (path == "/v1/runs") return to_json(served.runs.list());
   if (path == "/v1/run") return to_json(served.runs.find(required(request, "run")));
   if (path == "/v1/config") return to_json(load_config(required(request, "file")).rules);
@@ -177,6 +186,8 @@ Answer answer(const Served& served, const Request& request) {
   } catch (const BadRequest& error) {
     return failure(400, error.what());
   } catch (const NoSuchRun& error) {
+    return failure(404, error.what());
+  } catch (const explain::NoSuchStep& error) {
     return failure(404, error.what());
   } catch (const RunIsLive& error) {
     return failure(409, error.what());

@@ -51,15 +51,17 @@ std::string non_finite_place(const std::string& noun, const DamagedAxis& axis) {
 std::span<const DamagedSlice> dominant_slices(const DamagedAxis& axis, double& share) {
   constexpr double kMost = 0.5;
   constexpr double kWorthNaming = 0.05;
+  constexpr double kSmallPart = 24;
+  const auto slices = static_cast<double>(slice_count(axis));
   share = 0;
   std::size_t count = 0;
   for (const DamagedSlice& slice : axis.worst) {
     if (share >= kMost && slice.share < kWorthNaming) break;
-    if (8 * static_cast<std::int64_t>(count + 1) > slice_count(axis)) break;
+    if (count > 0 && kSmallPart * static_cast<double>(count + 1) > slices) break;
     share += slice.share;
     ++count;
   }
-  return std::span(axis.worst).first(share >= kMost ? count : 0);
+  return std::span(axis.worst).first(share >= std::max(kMost, 6 / slices) ? count : 0);
 }
 
 }  // namespace

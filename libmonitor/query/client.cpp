@@ -129,8 +129,10 @@ std::vector<Alert> Client::alerts(const std::string& run, std::uint64_t skip) co
   return ask<std::vector<Alert>>("/v1/alerts", {{"run", run}, {"skip", to_string(skip)}});
 }
 
-Explanation Client::explain(const std::string& run, std::optional<std::int64_t> step) const {
+Explanation Client::explain(const std::string& run, std::optional<std::int64_t> step,
+                            std::optional<std::int32_t> attempt) const {
   Parameters parameters{{"run", run}};
+  if (attempt) parameters.emplace("attempt", to_string(*attempt));
   if (step) parameters.emplace("step", to_string(*step));
   return ask<Explanation>("/v1/explain", parameters);
 }

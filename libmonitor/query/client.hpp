@@ -54,7 +54,8 @@ class Client {
   [[nodiscard]] std::vector<Alert> alerts(const std::string& run, std::uint64_t skip = 0) const;
 
   // The story of a step, or by default of the run.
-  [[nodiscard]] Explanation explain(const std::string& run, std::optional<std::int64_t> step = {}) const;
+  [[nodiscard]] Explanation explain(const std::string& run, std::optional<std::int64_t> step = {},
+                                    std::optional<std::int32_t> attempt = {}) const;
 
   // The rules that a run with this config would have. The daemon reads the file.
   [[nodiscard]] std::vector<Rule> check_config(const std::filesystem::path& file) const;

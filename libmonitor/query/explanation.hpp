@@ -9,11 +9,12 @@
 
 #include "libmonitor/model/damage.hpp"
 #include "libmonitor/model/names.hpp"
+#include "libmonitor/model/range.hpp"
 
 namespace monitor::query {
 
-// `unknown` is for want of data, and `overflow` one that a lower loss scale cured. `spike` passed, and
-// `divergence` did not.
+// `unknown` is for want of data, and `overflow` for what a lower loss scale may cure. `spike` passed, and
+// `divergence` did not. `alert` is for a rule that fired while the norms were usual.
 enum class Finding : std::uint8_t {
   healthy,
   unknown,
@@ -22,11 +23,13 @@ enum class Finding : std::uint8_t {
   spike,
   divergence,
   dead,
-  missing
+  missing,
+  alert
 };
 
 constexpr auto names_of(Finding) {
-  return std::array{"healthy", "unknown", "overflow", "non_finite", "spike", "divergence", "dead", "missing"};
+  return std::array{"healthy",    "unknown", "overflow", "non_finite", "spike",
+                    "divergence", "dead",    "missing",  "alert"};
 }
 
 enum class Change : std::uint8_t { non_finite, rose, fell, missing };
@@ -40,6 +43,7 @@ struct Departure {
   Change change = Change::rose;
   std::optional<double> l2_norm;   // at that step
   std::optional<double> baseline;  // its usual norm before
+  std::optional<Change> stays;     // how it is still away at the end of the story, if it is
 };
 
 // The gradients as they would be in a narrow format at a loss scale. Shares are of the finite non-zero ones.
@@ -53,6 +57,17 @@ struct RangeRow {
   std::optional<double> overflow;
 };
 
+inline RangeRow range_row(std::int64_t step, kernels::DType format, double scale,
+                          const model::RangeTally& tally) {
+  return {step,
+          std::string(name_of(format)),
+          scale,
+          tally.headroom(),
+          tally.underflow(),
+          tally.subnormal(),
+          tally.overflow()};
+}
+
 struct Section {
   std::string title;
   std::vector<std::string> lines;  // each a paragraph or an item; they quote the user's names as they are
@@ -61,6 +76,7 @@ struct Section {
 // `headline` and `sections` are the whole story for people. The other fields have its facts for programs.
 struct Explanation {
   std::string run;  // the id
+  std::int32_t attempt = 0;
   Finding finding = Finding::unknown;
   std::string headline;
   std::optional<std::int64_t> step;        // the one asked for, or else where the trouble began

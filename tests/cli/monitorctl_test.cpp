@@ -70,7 +70,9 @@ TEST_CASE_METHOD(Recorded, "runs, steps, scale and alerts print their rows as JS
   CHECK(rows({"steps", kRunId, "--from", "1", "--to", "3"}) == json::array({steps[1]}));
   CHECK(json::parse(ctl({"--json", "steps", "gpt"}).out) == steps);
   check_fields(rows({"scale", "gpt"}).at(0), R"({"step": 1, "decision": "backoff", "scale_before": 2,
-      "scale_after": 1, "reason": "2 non-finite elements in fc, the first at [1, 0]"})"_json);
+      "scale_after": 1, "tensor": "fc"})"_json);
+  CHECK_THAT(rows({"scale", "gpt"}).at(0)["reason"],
+             ContainsSubstring("2 non-finite elements in fc, the first at [1, 0]"));
   check_fields(rows({"alerts", "gpt"}).at(0),
                R"({"step": 4, "rule": "non-finite-loss", "severity": "critical",
                                                   "tensor": null, "value": 1})"_json);

@@ -1,12 +1,16 @@
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>
+#include <catch2/matchers/catch_matchers_string.hpp>
 #include <format>
 
+#include "libmonitor/model/range.hpp"
 #include "tests/daemon/fixture.hpp"
 
 namespace monitor::test {
 namespace {
 
+using Catch::Matchers::ContainsSubstring;
+using Catch::Matchers::EndsWith;
 using Lines = std::vector<std::string>;
 
 model::StepRecord clean(std::int64_t step, double scale) { return record_of(step, {{"w", {1}}}, scale); }
@@ -37,8 +41,9 @@ TEST_CASE_METHOD(History, "the scale log is the same whether the scale after a s
   record(steps);
   REQUIRE(log_of(*this) == Lines{"1 grow 8>16", "2 backoff 16>8", "3 hold 8>8"});
   const auto entries = read().decisions(0);
-  CHECK(entries[0].reason == "2 clean steps in a row");
-  CHECK(entries[1].reason == "2 non-finite elements in fc, the first at [1, 1]");
+  CHECK(entries[0].reason == "2 clean steps in a row; 15.0 doublings of headroom left in float16");
+  CHECK(entries[1].reason ==
+        "2 non-finite elements in fc, the first at [1, 1]; scale too high: the last clean step had scale 8");
   CHECK(entries[1].tensor == "fc");
   CHECK(read().decisions(2).size() == 1);
 }
@@ -47,6 +52,52 @@ TEST_CASE_METHOD(History, "an overflow in several tensors gives the total and th
   record({decided(record_of(0, {{"a", {1, kInf}}, {"b", {kNan, kNan}}}, 4), 2)});
   CHECK(read().decisions(0).at(0).reason ==
         "3 non-finite elements in 2 tensors, 1 of them in a, the first at [1]");
+}
+
+TEST_CASE_METHOD(History, "a scale that is too high is told from a NaN at every scale") {
+  std::vector steps{clean(0, 1024), record_of(1, {{"w", {60000, kInf}}}, 1024), clean(2, 512)};
+  for (int step = 3; step < 9; ++step) steps.push_back(bad(step, 4096 >> step));
+  steps.push_back(clean(9, 8));
+  steps.push_back(decided(record_of(10, {{"w", {60000, kNan}}}, 8), 4));
+  steps.back().loss = kNan;
+  record(steps);
+  const auto entries = read().decisions(0);
+  REQUIRE(entries.size() == 8);
+  CHECK_THAT(entries[0].reason,
+             EndsWith("scale too high: the finite values reach 60000, and float16 ends at 65504"));
+  CHECK_THAT(entries[4].reason, !ContainsSubstring("scale"));
+  CHECK_THAT(entries[5].reason,
+             ContainsSubstring("NaN at every scale: 5 bad steps in a row since a clean one at scale 512"));
+  CHECK_THAT(entries[7].reason, EndsWith("NaN at every scale: the loss itself is not finite"));
+}
+
+TEST_CASE_METHOD(History,
+                 "backoffs from 2^32 before the first clean step are not called a NaN at every scale") {
+  std::vector<model::StepRecord> steps;
+  for (int step = 0; step <= 16; ++step)
+    steps.push_back((step < 16 ? bad : clean)(step, std::ldexp(1, 32 - step)));
+  record(steps);
+  const auto entries = read().decisions(0);
+  CHECK(std::ranges::count(entries, model::Decision::backoff, &model::ScaleDecision::decision) == 16);
+  for (const auto& entry : entries) CHECK_THAT(entry.reason, !ContainsSubstring("every scale"));
+}
+
+TEST_CASE_METHOD(History, "a doubling after a rollback is a reset that names both steps") {
+  model::StepRecord again = clean(1, 512);
+  again.sequence = 4;
+  record({clean(0, 256), clean(1, 256), clean(2, 256), again});
+  REQUIRE(log_of(*this) == Lines{"1 reset 256>512"});
+  CHECK_THAT(read().decisions(0)[0].reason, ContainsSubstring("resumed at step 1 after step 2"));
+}
+
+TEST_CASE("the narrow formats' limits are those of their specifications") {
+  const auto limits = [](kernels::DType format) {
+    const auto [vanishes, normal, largest, overflows] = model::limits_of(format);
+    return std::vector{vanishes, normal, largest, overflows};
+  };
+  CHECK(limits(kernels::DType::float16) == std::vector<double>{0x1p-25, 0x1p-14, 65504, 65520});
+  CHECK(limits(kernels::DType::float8_e5m2) == std::vector<double>{0x1p-17, 0x1p-14, 57344, 61440});
+  CHECK(limits(kernels::DType::float8_e4m3) == std::vector<double>{0x1p-10, 0x1p-6, 448, 464});
 }
 
 TEST_CASE_METHOD(History, "a change of scale that no step explains is a reset") {

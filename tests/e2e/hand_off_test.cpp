@@ -46,6 +46,50 @@ TEMPLATE_TEST_CASE("of two tensors in one allocation only the one with the NaN i
   CHECK(rig->reader.alerts("slices").at(0).tensor == "second");
 }
 
+TEMPLATE_TEST_CASE("damaged rows are found before the trainer may touch the tensor again", "", Cpu, Gpu) {
+  const auto rig = TestType::rig();
+  const auto placement = EITHER_PLACEMENT();
+  constexpr std::int64_t kRows = 700;
+  constexpr std::int64_t kColumns = 300;
+  const auto weight = rig->array(kRows * kColumns);
+  Run run("rows", {.placement = placement});
+  for (int step = 0; step < 60; ++step) {
+    rig->fill(weight.get(), kRows * kColumns, 1);
+    if (step == 20) rig->fill(weight.get() + 123 * kColumns, kColumns, 1000);
+    if (step == 50) rig->fill(weight.get() + 600 * kColumns + 7, 2, NAN);
+    run.step({{rig->tensor("w", weight.get(), {kRows, kColumns})}}, {.stream = rig->stream()});
+    rig->fill(weight.get(), kRows * kColumns, 0);
+  }
+  run.close();
+
+  for (const auto& row : rig->reader.steps("rows")) CHECK(row.placement == name_of(placement));
+  const model::DamagedSlice loudest = rig->reader.explain("rows", 20).damage.at(0).axes.at(0).worst.at(0);
+  CHECK((loudest.index == 123 && std::abs(loudest.share - 1e6 / (1e6 + 699)) < 1e-9));
+  const model::Damage damage = rig->reader.explain("rows", 50).damage.at(0);
+  CHECK(damage.axes.at(0).worst == std::vector<model::DamagedSlice>{{600, 1}});
+  CHECK(damage.axes.at(1).worst == std::vector<model::DamagedSlice>{{7, 0.5}, {8, 0.5}});
+}
+
+TEMPLATE_TEST_CASE("a step in which 300 tensors are NaN meets the daemon's deadline", "[large]", Cpu, Gpu) {
+  const auto rig = TestType::rig();
+  const std::int64_t side = rig->device().type == MONITOR_HOST ? 128 : 2048;
+  const auto flat = rig->array(300 * side * side);
+  std::vector<Tensor> tensors;
+  for (int place = 0; place < 300; ++place) {
+    tensors.push_back(rig->tensor(std::to_string(place), flat.get() + place * side * side, {side, side}));
+  }
+  Run run("all", kThroughDaemon);
+  rig->fill(flat.get(), 300 * side * side, NAN);
+  run.step(tensors, {.stream = rig->stream()});
+  // With one finite element each, the search has the most to do.
+  for (int place = 0; place < 300; ++place) rig->fill(flat.get() + place * side * side, 1, 1);
+  run.step(tensors, {.stream = rig->stream()});
+  run.close();
+
+  for (const auto& row : rig->reader.steps("all")) CHECK(row.placement == "daemon");
+  CHECK(rig->reader.explain("all").departures.size() == 300);
+}
+
 TEMPLATE_TEST_CASE("the figures are those of the tensors as they stood at the call", "", Cpu, Gpu) {
   const auto rig = TestType::rig();
   const auto placement = EITHER_PLACEMENT();

@@ -80,7 +80,7 @@ TEMPLATE_TEST_CASE("a spike is skipped and leaves the scale alone", "", Cpu, Gpu
   REQUIRE(log.size() == 2);
   CHECK((log[0].step == 20 && log[0].decision == Decision::hold && log[0].scale_after == 8));
   CHECK(log[0].reason == "skipped for a spike of the norm to 12");
-  CHECK((log[1].step == 21 && log[1].reason == "21 clean steps in a row"));
+  CHECK((log[1].step == 21 && log[1].reason.starts_with("21 clean steps in a row")));
 }
 
 TEMPLATE_TEST_CASE("hysteresis and giving up are logged as holds", "", Cpu, Gpu) {

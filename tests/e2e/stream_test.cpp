@@ -119,6 +119,34 @@ TEST_CASE("a captured step makes a record on each replay - Gpu") {
   CHECK_THAT(rows[3].placement_reason, ContainsSubstring("graph"));
 }
 
+TEST_CASE("a captured step keeps its limits and finds damaged rows on each replay - Gpu") {
+  const auto rig = Gpu::rig();
+  auto* stream = static_cast<cudaStream_t>(rig->stream());
+  const auto gradient = rig->array(64 * 32);
+  Run run("graph");
+  cudaGraph_t graph = nullptr;
+  cudaGraphExec_t replay = nullptr;
+  cuda::check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal), "begin the capture");
+  run.step({{rig->tensor("g", gradient.get(), {64, 32})}}, {.stream = stream});
+  cuda::check(cudaStreamEndCapture(stream, &graph), "end the capture");
+  cuda::check(cudaGraphInstantiate(&replay, graph), "instantiate");
+  for (int step = 0; step < 60; ++step) {
+    rig->fill(gradient.get(), 64 * 32, 1);
+    if (step == 20 || step == 50) rig->fill(gradient.get() + step * 32, 32, step == 20 ? 1000 : NAN);
+    cuda::check(cudaGraphLaunch(replay, stream), "replay");
+    // Another shape in the same place, which the next replay must not go by.
+    if (step == 49) run.step({{rig->tensor("g", gradient.get(), {32, 64})}}, {.stream = stream});
+  }
+  run.wait_verdict();
+  run.close();
+  cudaGraphExecDestroy(replay);
+  cudaGraphDestroy(graph);
+
+  CHECK(rig->reader.explain("graph", 20).damage.at(0).axes.at(0).worst.at(0).index == 20);
+  CHECK(rig->reader.explain("graph", 51).damage.at(0).axes.at(0).worst ==
+        std::vector<model::DamagedSlice>{{50, 1}});
+}
+
 TEST_CASE("a host address in a GPU step is refused before it can fault - Gpu") {
   const auto rig = Gpu::rig();
   const auto gradient = rig->array(4);

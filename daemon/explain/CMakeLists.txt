@@ -1,0 +1,2 @@
+monitor_library(monitor_explain SOURCES advice.cpp explain.cpp inquiry.cpp story.cpp trouble.cpp window.cpp
+                PUBLIC monitor_history monitor_rules)

@@ -1,0 +1,390 @@
+#include "daemon/explain/story.hpp"
+
+#include <algorithm>
+#include <format>
+#include <map>
+
+#include "libmonitor/model/text.hpp"
+
+namespace monitor::explain {
+namespace {
+
+using daemon::OverflowCause;
+using model::counted;
+using model::StepSummary;
+using query::Change;
+using query::Finding;
+
+constexpr std::size_t kListedTensors = 8;
+constexpr std::size_t kListedPlaces = 4;
+constexpr std::size_t kJumpSteps = 3;  // an update shows in the gradients a step or two later
+
+std::string factor_text(double factor) {
+  return factor >= 100 && factor < 1e6 ? std::format("{:.0f}", factor) : std::format("{:.2g}", factor);
+}
+
+// "12, 30 times its usual 0.4".
+std::string against_usual(double value, double usual) {
+  const double ratio = value / usual;
+  if (!(ratio > 0) || std::isinf(ratio)) return std::format("{:.3g}, from its usual {:.3g}", value, usual);
+  if (ratio < 1) return std::format("{:.3g}, 1/{} of its usual {:.3g}", value, factor_text(1 / ratio), usual);
+  return std::format("{:.3g}, {} times its usual {:.3g}", value, factor_text(ratio), usual);
+}
+
+std::string change_text(Change change, double value, double usual) {
+  if (change == Change::non_finite) return "became non-finite";
+  if (change == Change::missing) return "had no gradient";
+  return (change == Change::rose ? "rose to " : "fell to ") + against_usual(value, usual);
+}
+
+// What became of a track after its first step away, if that is news.
+std::string sequel_of(const Case& found, const Swing& swing) {
+  const double usual = swing.before.usual();
+  if (swing.stays == Change::non_finite) return "";
+  if (swing.stays == swing.change) return std::format("; still so at step {}", found.trouble.end.step);
+  if (swing.stays) return "; later it " + change_text(*swing.stays, swing.last_value, usual);
+  return swing.last > swing.first ? std::format("; until step {}", found.at(swing.last).step) : "";
+}
+
+std::vector<std::string> names_staying(const Case& found, Change change) {
+  std::vector<const Swing*> staying;
+  for (const Swing& swing : found.trouble.swings) {
+    const bool counts = found.trouble.lasts() ? swing.stays == change : swing.change == change;
+    if (swing.is_tensor() && counts) staying.push_back(&swing);
+  }
+  std::ranges::sort(staying, {}, &Swing::track);
+  std::vector<std::string> names(staying.size());
+  std::ranges::transform(staying, names.begin(), &Swing::name);
+  return names;
+}
+
+const Swing* first_tensor(const Case& found) {
+  const auto swing = std::ranges::find_if(found.trouble.swings, &Swing::is_tensor);
+  return swing == found.trouble.swings.end() ? nullptr : &*swing;
+}
+
+std::string led_by(const Case& found) {
+  const Swing* swing = first_tensor(found);
+  if (swing == nullptr) return "";
+  const auto beside = std::ranges::count_if(found.trouble.swings, [&](const Swing& other) {
+    return other.is_tensor() && other.first == swing->first;
+  });
+  return (beside > 1 ? ", worst in " : ", first in ") + swing->name;
+}
+
+std::string steps_text(std::int64_t first, std::int64_t last) {
+  return first == last ? std::format("step {}", first) : std::format("steps {} to {}", first, last);
+}
+
+std::string breakdown_headline(const Case& found, const Breakdown& breakdown) {
+  const StepSummary& first = breakdown.first_step();
+  const bool in_loss = !std::isfinite(first.loss.value_or(0));
+  const std::string when = breakdown.cured || first.step == breakdown.last.step
+                               ? "at " + steps_text(first.step, breakdown.last.step)
+                               : std::format("from step {} on", first.step);
+  if (found.finding == Finding::overflow) {
+    const char* verdict = breakdown.cause == OverflowCause::scale_too_high ? ": the loss scale was too high"
+                          : breakdown.cured ? ", and the loss scaler dealt with it"
+                                            : "; it is too early to tell why";
+    return std::format("The gradients overflowed {}{}.", when, verdict);
+  }
+  std::string text = std::format("The {} NaN or infinite {}", in_loss ? "loss was" : "gradients were", when);
+  if (first.scale_before > 1.0) text += ", and no loss scale would cure it";
+  if (found.has_trouble() && found.at(found.trouble.onset).step < first.step) {
+    return text + std::format(". The trouble began at step {}{}.", found.at(found.trouble.onset).step,
+                              led_by(found));
+  }
+  return text + ".";
+}
+
+std::string trouble_headline(const Case& found) {
+  const std::int64_t onset = found.at(found.trouble.onset).step;
+  const std::string steps = steps_text(onset, found.at(found.trouble.last).step);
+  const bool lasts = found.trouble.lasts();
+  const std::string when = lasts ? std::format("since step {}", onset) : "at " + steps;
+  switch (found.finding) {
+    case Finding::divergence:
+      return std::format("The run diverged at step {}{}, and did not recover.", onset, led_by(found));
+    case Finding::dead:
+      return std::format("The gradients of {} {} {}.", some_of(names_staying(found, Change::fell)),
+                         lasts ? "have been all but gone" : "were unusually small", when);
+    case Finding::missing:
+      return std::format("There {} no gradient for {} {}.", lasts ? "has been" : "was",
+                         some_of(names_staying(found, Change::missing)), when);
+    case Finding::non_finite:
+      return std::format("{} was not finite {}, though the gradients were.",
+                         found.trouble.swings.front().name, when);
+    default:
+      return std::format("There was a {}spike at {}{}{}.", found.trouble.is_notable() ? "" : "mild ", steps,
+                         led_by(found),
+                         found.trouble.last + 1 < found.trouble.window.steps.size() ? ", and it passed" : "");
+  }
+}
+
+using Timeline = std::multimap<std::int64_t, std::string>;
+
+void add_swings(Timeline& timeline, const Case& found) {
+  std::map<std::size_t, std::size_t> finite_leavers;
+  for (const Swing& swing : found.trouble.swings) {
+    if (swing.change == Change::non_finite) continue;
+    if (swing.is_tensor()) {
+      ++finite_leavers[swing.first];
+      continue;
+    }
+    const double usual = swing.before.usual();
+    timeline.emplace(
+        found.at(swing.first).step,
+        swing.change == Change::missing
+            ? "there was no gradient at all."
+            : std::format("the {} {}.", swing.name, change_text(swing.change, swing.value, usual)));
+    if (swing.change == Change::rose && swing.peak_value > 2 * swing.value) {
+      timeline.emplace(found.at(swing.peak).step,
+                       std::format("the {} reached {}.", swing.name, against_usual(swing.peak_value, usual)));
+    }
+  }
+  if (finite_leavers.empty()) return;
+  const auto& [place, count] = *finite_leavers.begin();
+  const auto tensors = std::ranges::count_if(found.trouble.window.tracks, &Track::is_tensor);
+  timeline.emplace(found.at(place).step,
+                   std::format("{} of {} left {} baseline.", count, counted(tensors, "tensor"),
+                               count == 1 ? "its" : "their"));
+}
+
+void add_breakdown(Timeline& timeline, const Breakdown& breakdown) {
+  const StepSummary& first = breakdown.first_step();
+  const StepSummary& last = breakdown.last;
+  if (!std::isfinite(first.loss.value_or(0))) {
+    timeline.emplace(first.step, std::format("the loss was {}, so the forward pass was already broken.",
+                                             std::isnan(first.loss.value_or(0)) ? "NaN" : "infinite"));
+  }
+  if (first.totals.non_finite_count > 0) {
+    const char* fate = first.skipped == true ? " The step was skipped." : "";
+    timeline.emplace(first.step, std::format("the gradients had {}.{}", describe_damage(first), fate));
+  }
+  const auto later = std::span(breakdown.window.steps).subspan(breakdown.first + 1);
+  if (std::isfinite(first.loss.value_or(0)) && !later.empty() &&
+      !std::isfinite(later.front().loss.value_or(0))) {
+    timeline.emplace(later.front().step,
+                     "the loss was no longer finite, so the update had carried the damage into the weights.");
+  }
+  if (last.step > first.step) {
+    const std::string scale =
+        last.scale_before < first.scale_before
+            ? std::format(", although the loss scale had fallen from {:.10g} to {:.10g}",
+                          first.scale_before.value_or(1), last.scale_before.value_or(1))
+            : "";
+    timeline.emplace(last.step, std::format("still not finite{}.{}", scale,
+                                            last.marks.gave_up ? " The scaler had given up." : ""));
+  }
+  if (breakdown.cured)
+    timeline.emplace(breakdown.cured->step, std::format("finite again ({}).", figures_of(*breakdown.cured)));
+}
+
+void add_outcome(Timeline& timeline, const Case& found) {
+  const Trouble& trouble = found.trouble;
+  if (found.breakdown &&
+      (!found.breakdown->cured || found.breakdown->cured->step > found.at(trouble.last).step))
+    return;
+  if (trouble.lasts()) {
+    const char* state = found.finding == Finding::divergence ? "not back to normal" : "still so";
+    timeline.emplace(trouble.end.step, std::format("{} ({}).", state, figures_of(trouble.end)));
+  } else if (trouble.last + 1 < trouble.window.steps.size()) {
+    const StepSummary& after = found.at(trouble.last + 1);
+    timeline.emplace(after.step, std::format("back to normal ({}).", figures_of(after)));
+  }
+}
+
+// Which tensors a breakdown reaches, and what that says of its source.
+void add_reach(Lines& lines, const Breakdown& breakdown) {
+  if (const auto outputs = non_finite_tracks(breakdown, Role::activation); !outputs.empty()) {
+    lines.push_back(std::format("The first activation that was not finite is {}.", outputs.front()->name));
+  }
+  if (const auto others = non_finite_tracks(breakdown, Role::other_tensor); !others.empty()) {
+    lines.push_back(std::format("Beside the gradients, {} was not finite.", others.front()->name));
+  }
+  const auto bad = non_finite_tracks(breakdown, Role::gradient);
+  const std::uint64_t total = breakdown.first_step().totals.tensor_count;
+  if (bad.empty() || total < 2) return;
+  if (bad.size() >= total)
+    return lines.push_back(
+        std::format("All {} gradients were hit at step {}.", total, breakdown.first_step().step));
+  if (bad.size() == 1)
+    return lines.push_back(std::format("Of {} gradients, only {} was hit.", total, bad.front()->name));
+  const Track* const end = breakdown.window.tracks.data() + breakdown.window.tracks.size();
+  const Track* const spared = std::find_if(bad.back() + 1, end, [&](const Track& track) {
+    return track.role == Role::gradient && !std::isnan(track.samples[breakdown.first].value);
+  });
+  lines.push_back(std::format("{} of {} gradients were hit, from {} to {}.", bad.size(), total,
+                              bad.front()->name, bad.back()->name));
+  if (spared != end) {
+    lines.back() += std::format(
+        " Those from {} on were clean, so the backward pass most likely picked it up between "
+        "there and {}.",
+        spared->name, bad.back()->name);
+  }
+}
+
+std::optional<StepSummary> located_rise(const Case& found) {
+  const Swing* const first = first_tensor(found);
+  if (first == nullptr || (found.breakdown && first->change == Change::non_finite)) return std::nullopt;
+  for (std::size_t place = first->first; place <= std::min(first->first + kJumpSteps, found.trouble.last);
+       ++place) {
+    StepSummary step = found.at(place);
+    std::erase_if(step.damage, [&](const model::Damage& damage) {
+      return std::ranges::count(found.trouble.swings, damage.tensor, &Swing::name) == 0;
+    });
+    if (!step.damage.empty()) return step;
+  }
+  return std::nullopt;
+}
+
+std::optional<StepSummary> located_breakdown(const Case& found) {
+  if (!found.breakdown) return std::nullopt;
+  StepSummary step = found.breakdown->first_step();
+  std::erase_if(step.damage, [](const model::Damage& damage) { return damage.non_finite_count == 0; });
+  return step.damage.empty() ? std::nullopt : std::optional(step);
+}
+
+void add_places(Lines& lines, const std::optional<StepSummary>& step) {
+  if (!step) return;
+  std::vector<model::Damage> damage = step->damage;
+  const auto spread =
+      std::ranges::stable_partition(damage, [](const model::Damage& one) { return is_concentrated(one); });
+  if (spread.size() == damage.size()) {
+    lines.push_back(
+        std::format("At step {} {} spread over the rows and columns of {}, not held by a few.", step->step,
+                    damage.front().non_finite_count > 0 ? "the non-finite values were" : "the rise was",
+                    damage.size() == 1 ? damage.front().tensor
+                                       : std::format("the {} tensors that were searched", damage.size())));
+  }
+  for (const model::Damage& one :
+       std::span(damage).first(std::min(damage.size() - spread.size(), kListedPlaces))) {
+    const std::string count =
+        one.non_finite_count > 0 ? ", " + counted(one.non_finite_count, "non-finite value") : "";
+    lines.push_back(std::format("Step {}, {} {}{}: {}.", step->step, one.tensor, model::bracketed(one.shape),
+                                count, describe_place(one)));
+  }
+}
+
+}  // namespace
+
+std::string some_of(std::vector<std::string> names) {
+  constexpr std::size_t kNamed = 4;
+  if (names.empty()) return "the model";
+  if (names.size() > kNamed + 1) {
+    names[kNamed] = counted(names.size() - kNamed, "more tensor");
+    names.resize(kNamed + 1);
+  }
+  return model::listed(names);
+}
+
+std::string figures_of(const StepSummary& step) {
+  std::string text = step.loss ? std::format("loss {:.4g}, ", *step.loss) : "";
+  const auto norm = grad_norm_of(step);
+  text += norm                           ? std::format("gradient norm {:.3g}", *norm)
+          : step.totals.tensor_count > 0 ? "gradients not finite"
+                                         : "no gradients";
+  if (step.scale_before) text += std::format(", loss scale {:.10g}", *step.scale_before);
+  return text + (step.skipped == true ? ", skipped" : "");
+}
+
+std::string headline_of(const Case& found) {
+  if (found.finding == Finding::alert) {
+    const model::Alert& alert = *std::ranges::max_element(found.alerts, {}, &model::Alert::severity);
+    return std::format("The rule {} fired at step {}, while the norms kept to their baselines.", alert.rule,
+                       alert.step);
+  }
+  if (found.finding == Finding::unknown)
+    return std::format("Step {} has no gradients to judge.", found.subject.step);
+  if (found.finding == Finding::healthy) return std::format("Step {} was healthy.", found.subject.step);
+  if (found.breakdown && (found.finding == Finding::overflow || found.finding == Finding::non_finite)) {
+    return breakdown_headline(found, *found.breakdown);
+  }
+  return trouble_headline(found);
+}
+
+std::vector<Jump> jumps_of(const Case& found) {
+  constexpr double kLeastJump = 1.5;
+  std::vector<Jump> jumps;
+  if (!found.has_trouble() || found.finding == Finding::overflow) return jumps;
+  for (const Track& track : found.trouble.window.tracks) {
+    if (track.role != Role::scalar) continue;
+    Judge judge(track.role);
+    double previous = NAN;
+    for (std::size_t place = 0; place <= found.trouble.onset; ++place) {
+      const Sample& sample = track.samples[place];
+      const double ratio = sample.value / previous;
+      if (place + kJumpSteps >= found.trouble.onset && (ratio >= kLeastJump || ratio <= 1 / kLeastJump) &&
+          judge.judge(sample)) {
+        jumps.push_back({track.name, found.at(place).step, previous, sample.value});
+        break;
+      }
+      judge.learn(sample);
+      if (sample.is_known) previous = sample.value;
+    }
+  }
+  return jumps;
+}
+
+Lines course_of(const Case& found) {
+  Timeline timeline;
+  if (!found.has_trouble()) return {};
+  if (const StepSummary* healthy = found.last_healthy()) {
+    timeline.emplace(healthy->step, std::format("the last healthy step ({}).", figures_of(*healthy)));
+  }
+  for (const Jump& jump : jumps_of(found)) {
+    timeline.emplace(jump.step,
+                     std::format("{} went from {:.3g} to {:.3g}.", jump.scalar, jump.from, jump.to));
+  }
+  add_swings(timeline, found);
+  if (found.breakdown) add_breakdown(timeline, *found.breakdown);
+  add_outcome(timeline, found);
+  Lines lines;
+  for (const auto& [step, text] : timeline) lines.push_back(std::format("Step {}: {}", step, text));
+  return lines;
+}
+
+Lines departures_of(const Case& found) {
+  Lines lines;
+  std::size_t left_out = 0;
+  std::size_t finite = 0;
+  const bool is_about_silence = found.finding == Finding::dead || found.finding == Finding::missing;
+  for (const Swing& swing : found.trouble.swings) {
+    // Where a breakdown reaches is told with its damage.
+    if (!swing.is_tensor() || (found.breakdown && swing.change == Change::non_finite)) continue;
+    const bool is_silent =
+        is_about_silence && (swing.stays == Change::fell || swing.stays == Change::missing);
+    if (++finite > kListedTensors && !(is_silent && lines.size() < 2 * kListedTensors)) {
+      ++left_out;
+      continue;
+    }
+    lines.push_back(std::format("Step {}: {} {}{}.", found.at(swing.first).step, swing.name,
+                                change_text(swing.change, swing.value, swing.before.usual()),
+                                sequel_of(found, swing)));
+  }
+  if (left_out > 0) lines.push_back(std::format("And {}.", counted(left_out, "more tensor")));
+  return lines;
+}
+
+std::vector<const Track*> non_finite_tracks(const Breakdown& breakdown, Role role) {
+  std::vector<const Track*> tracks;
+  for (const Track& track : breakdown.window.tracks) {
+    if (track.role == role && track.samples[breakdown.first].non_finite) tracks.push_back(&track);
+  }
+  return tracks;
+}
+
+std::optional<StepSummary> located_step(const Case& found) {
+  auto step = located_breakdown(found);
+  return step ? step : located_rise(found);
+}
+
+Lines places_of(const Case& found) {
+  Lines lines;
+  add_places(lines, located_rise(found));
+  if (found.breakdown) add_reach(lines, *found.breakdown);
+  add_places(lines, located_breakdown(found));
+  return lines;
+}
+
+}  // namespace monitor::explain

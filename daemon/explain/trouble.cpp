@@ -1,0 +1,234 @@
+#include "daemon/explain/trouble.hpp"
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+namespace monitor::explain {
+namespace {
+
+using query::Change;
+using query::Finding;
+
+// A baseline ignores a new level for this long, which is longer than the built-in rules take to report one.
+constexpr std::uint32_t kHeldSteps = 96;
+// The loss varies far less than a norm, so a smaller factor matters.
+constexpr double kLossFactor = 1.15;
+constexpr double kLossDeviations = 6;
+constexpr double kNotableFactor = 5;
+// So many usual steps part two troubles: of the loss or the global norm, and of a tensor.
+constexpr std::size_t kCalmSteps = 16;
+constexpr std::size_t kCalmTensorSteps = 3;
+constexpr std::size_t kLastingSteps = 10;
+
+bool is_global(Role role) { return role == Role::loss || role == Role::norm; }
+
+bool is_idle(const Sample& sample) { return !sample.non_finite && !(sample.value > 0); }
+
+double factor_of(double value, double usual) {
+  const double ratio = std::abs(value / usual);
+  return std::isnan(ratio) ? 1 : std::max(ratio, 1 / ratio);
+}
+
+using Marks = std::vector<std::optional<Change>>;
+
+Marks mark(const Track& track) {
+  Marks marks;
+  Judge judge(track.role);
+  for (const Sample& sample : track.samples) {
+    marks.push_back(track.role == Role::scalar ? std::nullopt : judge.judge(sample));
+    judge.learn(sample);
+  }
+  return marks;
+}
+
+// Goes back along whatever is away at the onset so far. An overflow is routine under a loss scale, so only
+// the loss, and the norm while it is finite, reach across a calm stretch.
+std::size_t find_onset(const Window& window, const std::vector<Marks>& marks, std::size_t from) {
+  std::size_t onset = from;
+  for (std::size_t place = from; place-- > 0 && onset - place <= kCalmSteps;) {
+    for (std::size_t track = 0; track < marks.size() && onset != place; ++track) {
+      const Marks& own = marks[track];
+      if (!own[place]) continue;
+      const Role role = window.tracks[track].role;
+      const bool continues =
+          onset - place <= kCalmTensorSteps &&
+          std::ranges::any_of(std::span(own).subspan(onset, std::min(from - onset + 1, kCalmTensorSteps)),
+                              [](const auto& change) { return change.has_value(); });
+      if (continues || role == Role::loss || (role == Role::norm && own[place] == Change::rose))
+        onset = place;
+    }
+  }
+  return onset;
+}
+
+// The way in which a track is away at nearly all of its last steps.
+std::optional<Change> change_at_end(const Judge& judge, std::span<const Sample> samples, double& last_value) {
+  std::map<Change, std::size_t> counts;
+  std::size_t seen = 0;
+  for (const Sample& sample : samples.last(std::min(samples.size(), kLastingSteps))) {
+    // Here a typical value will do.
+    if (!sample.is_known && std::isnan(sample.value)) continue;
+    ++seen;
+    if (const auto change = judge.judge({sample.value, sample.non_finite, true})) {
+      ++counts[*change];
+      last_value = sample.value;
+    }
+  }
+  for (const auto& [change, count] : counts) {
+    if (10 * count >= 7 * seen) return change;
+  }
+  return std::nullopt;
+}
+
+std::optional<Swing> swing_of(const Track& track, std::size_t onset, std::size_t focus) {
+  Swing swing{.name = track.name, .role = track.role};
+  for (const Sample& sample : std::span(track.samples).first(onset)) swing.before.learn(sample);
+  const std::size_t calm = is_global(track.role) ? kCalmSteps : kCalmTensorSteps;
+  bool has_left = false;
+  double furthest = 0;
+  for (std::size_t place = onset; place < track.samples.size(); ++place) {
+    const Sample& sample = track.samples[place];
+    if (has_left && place > std::max(swing.last + calm, focus)) break;
+    const auto change = swing.before.judge(sample);
+    if (!change) continue;
+    if (!std::exchange(has_left, true)) {
+      swing.first = swing.peak = place;
+      swing.change = *change;
+      swing.value = swing.peak_value = sample.value;
+    }
+    swing.last = place;
+    if (const double factor = factor_of(sample.value, swing.before.usual());
+        !sample.non_finite && factor > furthest) {
+      furthest = factor;
+      swing.peak = place;
+      swing.peak_value = sample.value;
+    }
+  }
+  if (!has_left) return std::nullopt;
+  // Past the steps around an alert only typical values may be left, so `last` does not tell.
+  if (swing.last + 1 >= swing.first + kLastingSteps) {
+    swing.stays = change_at_end(swing.before, track.samples, swing.last_value);
+  }
+  return swing;
+}
+
+// Non-finite values go forward through the activations and backward through the gradients, so that is the
+// order in which they point to their source.
+auto rank_of(const Swing& swing) {
+  const auto track = static_cast<double>(swing.track);
+  if (swing.change != Change::non_finite) {
+    return std::tuple(swing.first, 2, -factor_of(swing.value, swing.before.usual()), track);
+  }
+  const bool is_gradient = swing.role == Role::gradient;
+  return std::tuple(swing.first, is_gradient ? 1 : 0, is_gradient ? -track : track, track);
+}
+
+}  // namespace
+
+std::optional<Change> Judge::judge(const Sample& sample) const {
+  if (!sample.is_known) return std::nullopt;
+  if (sample.non_finite) return Change::non_finite;
+  if (!baseline_.is_ready()) return std::nullopt;
+  if (role_ == Role::loss) {
+    const bool rose = baseline_.deviations(sample.value) > kLossDeviations &&
+                      !(baseline_.ratio(sample.value) < kLossFactor);
+    return rose ? std::optional(Change::rose) : std::nullopt;
+  }
+  if (is_idle(sample) && role_ != Role::scalar) {
+    if (comes_back_ || (role_ != Role::gradient && role_ != Role::norm)) return std::nullopt;
+    return sample.value == 0 ? Change::fell : Change::missing;
+  }
+  if (!baseline_.is_left_by(sample.value)) return std::nullopt;
+  return sample.value > baseline_.usual() ? Change::rose : Change::fell;
+}
+
+void Judge::learn(const Sample& sample) {
+  if (sample.non_finite || (!sample.is_known && std::isnan(sample.value))) return;
+  steps_away_ = judge(sample) ? steps_away_ + 1 : 0;
+  if (steps_away_ == 0 || steps_away_ > kHeldSteps) baseline_.add(sample.value);
+  if (std::exchange(is_idle_, is_idle(sample)) && !is_idle_ && baseline_.count() > 1) comes_back_ = true;
+}
+
+bool Trouble::is_notable() const {
+  return std::ranges::any_of(swings, [](const Swing& swing) {
+    return is_global(swing.role) || swing.change == Change::non_finite || swing.change == Change::missing ||
+           factor_of(swing.peak_value, swing.before.usual()) >= kNotableFactor;
+  });
+}
+
+bool Trouble::lasts() const {
+  return std::ranges::any_of(swings, [](const Swing& swing) { return swing.stays.has_value(); });
+}
+
+std::optional<Finding> Trouble::finding() const {
+  const auto any = [&](auto holds) { return std::ranges::any_of(swings, holds); };
+  if (any([](const Swing& swing) { return swing.stays == Change::missing; })) return Finding::missing;
+  if (any([](const Swing& swing) { return swing.stays == Change::rose && is_global(swing.role); })) {
+    return Finding::divergence;
+  }
+  if (any([](const Swing& swing) { return swing.stays == Change::fell; })) return Finding::dead;
+  if (any([](const Swing& swing) { return swing.stays == Change::rose; })) return Finding::divergence;
+  const auto first =
+      std::ranges::find_if(swings, [](const Swing& swing) { return swing.change != Change::non_finite; });
+  if (first == swings.end()) return std::nullopt;
+  if (any([](const Swing& swing) { return swing.change == Change::rose && is_global(swing.role); })) {
+    return Finding::spike;
+  }
+  return first->change == Change::rose   ? Finding::spike
+         : first->change == Change::fell ? Finding::dead
+                                         : Finding::missing;
+}
+
+void Trouble::confirm(const Window& later) {
+  std::map<std::pair<std::string_view, Role>, const Track*> tracks;
+  for (const Track& track : later.tracks) tracks[{track.name, track.role}] = &track;
+  for (Swing& swing : swings) {
+    const auto found = tracks.find({swing.name, swing.role});
+    if (!swing.stays || found == tracks.end()) continue;
+    const auto change = change_at_end(swing.before, found->second->samples, swing.last_value);
+    if (change == Change::non_finite || swing.stays == Change::non_finite) {
+      swing.stays = change;
+    } else if (change != swing.stays) {
+      swing.stays.reset();
+    }
+  }
+  if (!later.steps.empty()) end = later.steps.back();
+}
+
+Trouble trace(Window window, std::int64_t step, std::size_t look_back) {
+  Trouble trouble{std::move(window)};
+  const std::vector<Track>& tracks = trouble.window.tracks;
+  std::vector<Marks> marks(tracks.size());
+  std::ranges::transform(tracks, marks.begin(), mark);
+  const auto is_away = [&](std::size_t place) {
+    return std::ranges::any_of(marks, [&](const Marks& own) { return own[place].has_value(); });
+  };
+  const std::size_t asked = trouble.window.place_of(step);
+  if (asked == trouble.window.steps.size()) return trouble;
+  std::size_t focus = trouble.onset = trouble.last = asked;
+  for (; !is_away(focus); --focus) {
+    if (focus == 0 || asked - focus == look_back) return trouble;
+  }
+
+  trouble.end = trouble.window.steps.back();
+  trouble.onset = find_onset(trouble.window, marks, focus);
+  for (std::size_t track = 0; track < tracks.size(); ++track) {
+    if (tracks[track].role == Role::scalar) continue;
+    if (auto swing = swing_of(tracks[track], trouble.onset, focus)) {
+      swing->track = track;
+      trouble.swings.push_back(std::move(*swing));
+    }
+  }
+  std::ranges::sort(trouble.swings, {}, rank_of);
+  // What leaves only after all the others are back is another matter.
+  trouble.last = focus;
+  std::erase_if(trouble.swings, [&](const Swing& swing) {
+    if (swing.first > trouble.last + 1) return true;
+    trouble.last = std::max(trouble.last, swing.last);
+    return false;
+  });
+  return trouble;
+}
+
+}  // namespace monitor::explain
