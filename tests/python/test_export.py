@@ -153,6 +153,9 @@ def test_the_report_stands_alone_and_tells_the_story(run, monitorctl, tmp_path, 
     assert not page.tags & {"script", "link", "img", "b"} and not page.attributes & {"src", "href"}
     assert "url(" not in html and "\x1b" not in html
     assert SPELLED in page.text and "ValueError: <b>no</b>" in page.text
+    (story,) = monitorctl("explain", run)
+    for line in [story["headline"], *(line for section in story["sections"] for line in section["lines"])]:
+        assert line.replace(AWKWARD, SPELLED) in page.text
 
 
 def test_the_report_plots_0_1_nan_4_5_on_an_axis_from_0_to_5_and_marks_the_gap(run):

@@ -3,6 +3,7 @@
 import http.server
 import json
 import shutil
+import signal
 import socket
 import ssl
 import subprocess
@@ -170,6 +171,38 @@ def test_https_checks_the_certificate_and_its_name(config, log, tmp_path):
         assert log().count("(SSL peer certificate") == 2 and not hook.requests
         misbehave(config({"webhook_file": "url", "ca_file": certificate.name}))
         eventually(lambda: hook.accepted)
+
+
+def test_an_idle_daemon_stays_until_the_death_of_its_trainer_is_delivered(config, tmp_path, monkeypatch):
+    monkeypatch.setenv("MONITOR_DIR", str(tmp_path / "history"))
+    script = """
+import os, subprocess, sys, numpy, libmonitor
+subprocess.run(["monitord", "--detach", "--idle-exit", "1"], check=True)
+run = libmonitor.Run("doomed", config=sys.argv[1])
+subprocess.run(["monitorctl", "status", "--json"])
+run.step({"w": numpy.ones(2)})
+os.kill(os.getpid(), 9)
+"""
+    with Webhook([503, 503]) as hook:  # three seconds of pauses
+        command = [sys.executable, "-c", script, config({"webhook": hook.url})]
+        trainer = subprocess.run(command, stdout=subprocess.PIPE, timeout=60)
+        assert trainer.returncode == -signal.SIGKILL
+        (body,) = eventually(lambda: hook.accepted)
+    assert "doomed" in body["text"] and "died" in body["text"]
+    query_socket = Path(json.loads(trainer.stdout)[0]["log"]).with_name("query.sock")
+    eventually(lambda: not query_socket.exists())
+
+
+def test_an_edit_changes_the_receivers_of_a_live_run(config, monitorctl, monitor_dir):
+    with Webhook() as hook, Run("edited", config=config()) as run:
+        run.step({"w": np.ones(2)})
+        path = config({"webhook": hook.url})
+        path.write_text(path.read_text().replace('"mild"', '"renamed"'))
+        eventually(lambda: monitorctl("alerts", run.id))
+        path.write_text(f"notify: {{receivers: [{hook.url}]}}")
+        (body,) = eventually(lambda: hook.accepted)
+    assert "the edit was not applied" in body["text"] and SECRET not in body["text"]
+    assert SECRET.encode() not in (monitor_dir / f"{run.id}.db").read_bytes()
 
 
 def test_receivers_outlive_a_restart_of_the_daemon(config, monitorctl):
