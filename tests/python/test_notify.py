@@ -64,6 +64,13 @@ class WebhookHandler(http.server.BaseHTTPRequestHandler):
         pass
 
 
+@pytest.fixture(scope="module", autouse=True)
+def no_proxy():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("no_proxy", "*")
+        yield
+
+
 @pytest.fixture
 def config(tmp_path):
     def write(*receivers, **notify):
@@ -271,9 +278,7 @@ def test_a_bad_section_is_refused_without_quoting_the_url(tmp_path, text, cause)
 
 
 def fetch(port, path="/metrics"):
-    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
-        f"http://127.0.0.1:{port}{path}"
-    ) as answer:
+    with urllib.request.urlopen(f"http://127.0.0.1:{port}{path}") as answer:
         return answer.read().decode()
 
 
