@@ -1,4 +1,5 @@
 // `report`: one HTML page with no script and no reference to another file.
+#include <chrono>
 #include <format>
 #include <sstream>
 
@@ -26,7 +27,8 @@ constexpr const char* kLegend =
     "<p class=legend><span><i class=finite></i>finite</span><span><i class=skipped></i>skipped</span>"
     "<span><i class=missing></i>lost, or no gradient</span><span><i class=non-finite></i>non-finite</span>"
     "<span><i class=info>●</i>info</span><span><i class=warning>▲</i>warning</span>"
-    "<span><i class=critical>◆</i>critical</span><span><i class=critical>✕</i>NaN or infinity</span></p>\n";
+    "<span><i class=critical>◆</i>critical</span><span><i class=critical>✕</i>NaN or infinity</span></p>"
+    "<p class=aside>Logarithmic axes are compressed beyond the usual values. Hover for exact figures.</p>\n";
 
 std::string element(std::string_view tag, std::string_view text, std::string_view kind = {}) {
   return std::format("<{0}{1}{2}>{3}</{0}>", tag, kind.empty() ? "" : " class=", kind, escaped(text));
@@ -133,7 +135,9 @@ class Report {
         "'unsafe-inline'\">\n"
         "{}<style>{}</style>\n{}{}\n",
         element("title", run_.name + " · libmonitor"), kReportStyle, element("h1", run_.name),
-        element("p", summary_of(run_), "aside"));
+        element("p",
+                std::format("{}. Written {:%F %R} UTC.", summary_of(run_), std::chrono::system_clock::now()),
+                "aside"));
   }
 
   [[nodiscard]] std::string plots(const std::string& title, const query::StepRange& range,
@@ -206,7 +210,7 @@ class Report {
     double largest = 0;
     for (const query::TensorRow& tensor : step.tensors)
       largest = std::max(largest, tensor.figures.abs_max.value_or(0));
-    const double top = largest > 0 ? std::ceil(std::log10(largest)) : 0;
+    const double top = largest > 0 ? std::ceil(std::log10(largest)) + 0.0 : 0;  // never -0
     const plot::Span decades{top - 10, top};
     const auto without_step = [](Cells cells) {
       cells.erase(cells.begin());
