@@ -5,8 +5,11 @@
 #include <cmath>
 #include <format>
 #include <fstream>
+#include <thread>
 
 #include "cli/checkup.hpp"
+#include "libmonitor/model/text.hpp"
+#include "libmonitor/os/clock.hpp"
 #include "libmonitor/os/descriptor.hpp"
 #include "libmonitor/os/launch.hpp"
 #include "libmonitor/query/client.hpp"
@@ -17,6 +20,7 @@ namespace {
 
 constexpr int kLeastDriverVersion = 13000;
 constexpr int kLeastCapability = 75;
+constexpr std::chrono::minutes kLongestDelivery{2};
 
 // From cuda.h, which a build without CUDA lacks.
 enum Attribute { kComputeMode = 20, kMajor = 75, kMinor = 76, kDescriptorHandles = 103, kMpsEnabled = 133 };
@@ -77,7 +81,7 @@ class Trial {
   ~Trial() {
     std::error_code ignored;
     try {
-      stop();
+      std::ignore = query::Client(paths_.query_socket()).stop();
     } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): it exits when idle
     }
     fs::remove_all(paths_.history, ignored);
@@ -109,8 +113,6 @@ class Trial {
     call<decltype(monitor_close)>("monitor_close", run);
     return query::Client(paths_.query_socket()).steps(options.name).at(0);
   }
-
-  void stop() const { std::ignore = query::Client(paths_.query_socket()).stop(); }
 
   // What follows `words` on each line of the daemon's log that has them.
   [[nodiscard]] std::vector<std::string> logged(std::string_view words) const {
@@ -173,13 +175,19 @@ Check try_hand_off(std::optional<int> gpu) {
 Check try_receivers(const std::string& config) {
   const Trial trial;
   trial.step(std::nullopt, config, NAN);
-  trial.stop();  // which makes a last attempt
-  std::string failed;
-  for (const std::string& line : trial.logged("gave up on ")) {
-    failed += (failed.empty() ? "could not tell " : "; ") + line.substr(0, line.find(", which"));
+  // The daemon logs that it is telling a receiver before the run closes, and then one of the two outcomes.
+  std::size_t told = 0;
+  std::vector<std::string> failures;
+  const auto deadline = os::Clock::now() + kLongestDelivery;
+  while (told + failures.size() < trial.logged("] telling ").size()) {
+    if (os::Clock::now() > deadline)
+      return {"receivers", Verdict::problem, "one has not answered in two minutes"};
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+    told = trial.logged("] told ").size();
+    failures = trial.logged("] cannot tell ");
   }
-  if (!failed.empty()) return {"receivers", Verdict::problem, failed};
-  const std::size_t told = trial.logged("] told ").size();
+  for (std::string& line : failures) line = line.substr(0, line.rfind(';'));
+  if (!failures.empty()) return {"receivers", Verdict::problem, "cannot tell " + model::listed(failures)};
   if (told == 0)
     return {"receivers", Verdict::problem, "none hears of a NaN loss: see `notify` in MONITOR_CONFIG"};
   return {"receivers", Verdict::ok, std::format("{} took a test alert", told)};

@@ -15,7 +15,7 @@ using namespace std::chrono_literals;
 constexpr std::size_t kMaxWaiting = 1000;
 constexpr std::size_t kMaxRecent = 256;
 constexpr std::size_t kMaxIdleQueues = 64;
-constexpr std::size_t kMaxInOnePost = 10;  // of the longest alerts, within Slack's 40,000 characters
+constexpr std::size_t kMaxInOnePost = 10;  // Slack cuts a text at 40,000 characters
 constexpr int kAttemptsAfterRefusal = 3;
 constexpr auto kBetweenPosts = 1s;  // Slack's rate limit
 constexpr auto kFirstPause = 1s;
@@ -63,8 +63,13 @@ void Outbox::add(const Receiver& receiver, const Notice& notice, const Complain&
   }
   if (queue.has_thread) return;
   threads_.any_running();
-  threads_.start([this, &queue] { drain(queue); });
-  queue.has_thread = true;
+  try {
+    threads_.start([this, &queue] { drain(queue); });
+    queue.has_thread = true;
+    spdlog::info("telling {}", title_of(receiver));
+  } catch (const std::system_error& error) {
+    give_up(queue, 0, error.what());
+  }
 }
 
 Outbox::Counts Outbox::counts() {

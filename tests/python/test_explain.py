@@ -38,7 +38,9 @@ def play(name, steps):
     with libmonitor.Run(name, placement="in_process", close_timeout_s=120) as run:
         for row in np.array(rows, np.float64)[steps]:
             norms = (row[3:, None] * row[2]).astype(np.float32)
-            run.step(dict(zip(header[3:], norms, strict=True)), loss=row[1], loss_scale=row[2], step=int(row[0]))
+            run.step(
+                dict(zip(header[3:], norms, strict=True)), loss=row[1], loss_scale=row[2], step=int(row[0])
+            )
 
 
 def noise(step):
@@ -102,7 +104,10 @@ def test_idle_experts_and_a_custom_rule_are_not_taken_for_trouble(explain, tmp_p
     config.write_text("alerts: [{name: slow, metric: scalar.seconds, above: 9}]")
     with libmonitor.Run("experts", config=config) as run:
         for step in range(100):
-            experts = {"idle": np.full(4, step % 3 == 0, np.float32), "away": np.ones(4) if step % 5 else None}
+            experts = {
+                "idle": np.full(4, step % 3 == 0, np.float32),
+                "away": np.ones(4) if step % 5 else None,
+            }
             run.step(noise(step) | experts, scalars={"seconds": 10 if step == 70 else 1})
     story = explain("experts")
     assert (story["finding"], story["first_step"], story["departures"]) == ("alert", 70, [])
@@ -119,7 +124,11 @@ def test_thinned_detail_still_gives_the_story_of_an_old_alert(explain, monitorct
     assert monitorctl("steps", "thinned", "--from", 300, "--to", 300)[0]["detail"] == "thinned"
     story = explain("thinned")
     assert facts(story) == ("spike", 499, 500)
-    assert [row["tensor"] for row in story["departures"]] == [row["tensor"] for row in story["damage"]] == ["head"]
+    assert (
+        [row["tensor"] for row in story["departures"]]
+        == [row["tensor"] for row in story["damage"]]
+        == ["head"]
+    )
     assert "only its totals are judged" in told("thinned", "--step", 300)
 
 
@@ -130,7 +139,9 @@ def test_names_stay_text_and_missing_things_are_named():
     libmonitor.Run("empty").close()
     assert told("empty").startswith("The run has no steps.")
     for arguments, cause in ((["--step", "7"], "no record of step 7"), (["--attempt", "3"], "no attempt 3")):
-        failed = subprocess.run(["monitorctl", "explain", "awkward", *arguments], capture_output=True, text=True)
+        failed = subprocess.run(
+            ["monitorctl", "explain", "awkward", *arguments], capture_output=True, text=True
+        )
         assert failed.returncode == 1 and cause in failed.stderr
 
 
@@ -155,7 +166,9 @@ def test_another_host_tells_the_story_after_trainer_and_daemon_are_killed(monito
         pytest.skip("this user cannot give a process another host name")
     with subprocess.Popen([sys.executable, "-c", TRAINER]) as trainer:
         try:
-            eventually(lambda: any(row["name"] == "killed" and row["steps"] == 64 for row in monitorctl("runs")))
+            eventually(
+                lambda: any(row["name"] == "killed" and row["steps"] == 64 for row in monitorctl("runs"))
+            )
             os.kill(monitorctl("status")[0]["pid"], signal.SIGKILL)
         finally:
             trainer.kill()
@@ -164,7 +177,9 @@ def test_another_host_tells_the_story_after_trainer_and_daemon_are_killed(monito
         assert b"login-node" in subprocess.check_output([*elsewhere, "monitorctl", "status", "--json"])
     finally:
         subprocess.run([*elsewhere, "monitorctl", "stop"], check=True, stdout=subprocess.DEVNULL)
-    assert story.startswith("The gradients were NaN or infinite at step 63. The trouble began at step 60, first in head")
+    assert story.startswith(
+        "The gradients were NaN or infinite at step 63. The trouble began at step 60, first in head"
+    )
     assert "Step 59: the last healthy step" in story
     assert "Step 63, head [64, 48], 48 non-finite values: row 17 of 64" in story
     assert "never closed" in story and os.uname().nodename in story
@@ -177,7 +192,11 @@ def test_range_shares_are_those_of_pytorchs_casts(monitorctl, scale):
     random = np.random.default_rng(0)
     values = (np.exp(random.normal(-9, 5, 200_000)) * random.choice([-1, 0, 1], 200_000)).astype(np.float32)
     with libmonitor.Run("range") as run:
-        run.step({"a": values[:50_000] * 512, "b": values[50_000:] * 512}, weights={"w": np.ones(9)}, loss_scale=512)
+        run.step(
+            {"a": values[:50_000] * 512, "b": values[50_000:] * 512},
+            weights={"w": np.ones(9)},
+            loss_scale=512,
+        )
     scaled = torch.from_numpy(values[values != 0]).abs() * scale
     formats = {"float16": torch.float16, "float8_e5m2": torch.float8_e5m2, "float8_e4m3": torch.float8_e4m3fn}
     rows = monitorctl("range", "range", "--scale", scale)
@@ -187,7 +206,9 @@ def test_range_shares_are_those_of_pytorchs_casts(monitorctl, scale):
         cast = scaled.to(formats[row["format"]]).float()
         too_large = scaled > 464 if limits.max == 448 else cast.isinf()  # E4M3 has no infinity
         assert row["underflow"] == pytest.approx((cast == 0).float().mean().item(), abs=5e-4)
-        assert row["subnormal"] == pytest.approx(((cast > 0) & (scaled < limits.tiny)).float().mean().item(), abs=5e-4)
+        assert row["subnormal"] == pytest.approx(
+            ((cast > 0) & (scaled < limits.tiny)).float().mean().item(), abs=5e-4
+        )
         assert row["overflow"] == pytest.approx(too_large.float().mean().item(), abs=5e-4)
         assert row["headroom"] == pytest.approx(np.log2(limits.max / scaled.max().item()), abs=0.11)
     in_force = monitorctl("range", "range", "--scale", 512)

@@ -1,4 +1,4 @@
-"""Alerts reach webhooks, commands and Prometheus. Every receiver is a mock that the test starts on loopback."""
+"""Alerts reach webhooks, commands and Prometheus. The test starts every receiver itself, on loopback."""
 
 import http.server
 import json

@@ -103,7 +103,7 @@ def test_it_names_what_is_wrong(tmp_path, monkeypatch, monitor_dir):
     assert doctor()["history"].startswith("problem: cannot create a file")
 
 
-@pytest.mark.parametrize(("program", "found"), [("pass", "ok: 1 took"), ("exit(4)", "(exit status 4)")])
+@pytest.mark.parametrize(("program", "found"), [("pass", "ok: 1 took"), ("exit(4)", ": exit status 4")])
 def test_it_can_try_the_receivers(tmp_path, monkeypatch, program, found):
     config = {"notify": {"receivers": [{"command": [sys.executable, "-Sc", "from sys import *;" + program]}]}}
     (tmp_path / "notify.yaml").write_text(json.dumps(config))

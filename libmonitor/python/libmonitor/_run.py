@@ -91,7 +91,7 @@ class Run:
 
     @property
     def on_alert(self) -> Callable[[Alert], object] | None:
-        """Is called with each alert on the trainer's own thread, so it may save a checkpoint, or raise to stop.
+        """Gets each alert on the trainer's own thread, so it may save a checkpoint, or raise to stop.
 
         It runs as `step` and `close` return, and under `libmonitor.torch` once the optimizer has stepped. An
         alert arrives about 0.1 s after the device has passed its step.
