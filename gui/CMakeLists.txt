@@ -8,5 +8,5 @@ add_subdirectory(state)
 add_subdirectory(widgets)
 add_subdirectory(panels)
 
-monitor_program(monitor-gui SOURCES main.cpp options.cpp window.cpp
-                LINK monitor_gui_panels CLI11::CLI11 glfw ${PNG_LIBRARY} ${GL_LIBRARY})
+monitor_program(monitor-gui SOURCES main.cpp options.cpp transcript.cpp window.cpp
+                LINK monitor_gui_panels CLI11::CLI11 glfw ${PNG_LIBRARY})

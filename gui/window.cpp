@@ -10,6 +10,8 @@
 #include <png.h>
 
 #include <algorithm>
+#include <atomic>
+#include <csignal>
 #include <stdexcept>
 #include <string>
 #include <utility>
@@ -23,8 +25,48 @@ namespace {
 
 constexpr Size kDefaultSize{1600, 900};
 
-// Tables, scroll bars and aligned plots each take their sizes from the frame before.
-constexpr int kSettlingFrames = 3;
+// Tooltips and scroll bars take their sizes from the pass before. After a click or a key, so does a table
+// that was not there.
+constexpr int kSettlingPasses = 2;
+constexpr int kPassesAfterAction = 3;
+constexpr int kMostPassesWithoutInput = 6;
+
+std::atomic<bool> told_to_stop = false;
+
+void stop(int /*signal*/) {
+  told_to_stop = true;
+  glfwPostEmptyEvent();  // writes a byte to a descriptor
+}
+
+void on_stop_signals(void (*handler)(int)) {
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) std::signal(signal, handler);
+}
+
+bool is_action(const ImGuiInputEvent& event) { return event.Type != ImGuiInputEventType_MousePos; }
+
+// A plot learns a pass late that the mouse has come onto it, and a new tooltip is first only measured.
+bool is_unsettled() {
+  const ImGuiContext& context = *ImGui::GetCurrentContext();
+  return context.HoveredId != context.HoveredIdPreviousFrame ||
+         std::ranges::any_of(context.Windows, [](const ImGuiWindow* window) {
+           return window->Active && window->Hidden && (window->Flags & ImGuiWindowFlags_ChildWindow) == 0;
+         });
+}
+
+// When frames are slow, input piles up. A click then waits a pass for the move before it, since some items
+// take one only once they are hovered. Keys wait until the text box that another key went to has the
+// keyboard.
+void begin_pass() {
+  ImGuiContext& context = *ImGui::GetCurrentContext();
+  ImVector<ImGuiInputEvent>& queue = context.InputEventsQueue;
+  ImGuiInputEvent* first_held = std::ranges::find_if(queue, is_action);
+  if (first_held == queue.begin()) first_held = queue.end();
+  if (context.NavMoveSubmitted) first_held = queue.begin();
+  const std::vector<ImGuiInputEvent> held(first_held, queue.end());
+  queue.shrink(static_cast<int>(first_held - queue.begin()));
+  ImGui::NewFrame();
+  for (const ImGuiInputEvent& event : held) queue.push_back(event);
+}
 
 std::string glfw_error() {
   const char* description = nullptr;
@@ -72,7 +114,7 @@ Window::Window(std::optional<Size> size, std::optional<float> scale, bool hidden
   if (os::environment("WAYLAND_DISPLAY").empty()) glfwInitHint(GLFW_PLATFORM, GLFW_PLATFORM_X11);
   if (glfwInit() == GLFW_FALSE) {
     throw std::runtime_error("there is no display to open a window on (" + glfw_error() +
-                             "). Use `monitorctl` here, `ssh -X`, or `xvfb-run` with --screenshot");
+                             "). Use `monitorctl watch` here, or `monitor-gui --ssh THIS-HOST` on a desktop");
   }
   glfwWindowHint(GLFW_CONTEXT_VERSION_MAJOR, 3);
   glfwWindowHint(GLFW_VISIBLE, GLFW_FALSE);
@@ -87,10 +129,12 @@ Window::Window(std::optional<Size> size, std::optional<float> scale, bool hidden
     buffer_ = size.value_or(default_size(*chosen_scale_));
     draw_into_buffer(*buffer_);
   } else {
-    const Size opening = size.value_or(fitted_to_screen(default_size(scale.value_or(screen_scale(window_)))));
+    const Size opening = fitted_to_screen(size.value_or(default_size(scale.value_or(screen_scale(window_)))));
     glfwSetWindowSize(window_, opening.width, opening.height);
+    glfwSetWindowSizeLimits(window_, kLeastPixels, kLeastPixels, GLFW_DONT_CARE, GLFW_DONT_CARE);
     glfwSwapInterval(1);
     glfwShowWindow(window_);
+    on_stop_signals(stop);
   }
 
   IMGUI_CHECKVERSION();
@@ -104,6 +148,7 @@ Window::Window(std::optional<Size> size, std::optional<float> scale, bool hidden
 }
 
 Window::~Window() {
+  on_stop_signals(SIG_DFL);
   ImGui_ImplOpenGL3_Shutdown();
   ImGui_ImplGlfw_Shutdown();
   ImPlot::DestroyContext();
@@ -111,48 +156,61 @@ Window::~Window() {
   glfwTerminate();
 }
 
-void Window::follow_scale() {
-  const float scale = chosen_scale_.value_or(screen_scale(window_));
-  if (std::exchange(scale_, scale) != scale) apply_theme(scale);
+void Window::follow(Theme theme) {
+  const std::pair wanted{theme, chosen_scale_.value_or(screen_scale(window_))};
+  if (std::exchange(applied_, wanted) != wanted) apply_theme(theme, wanted.second);
 }
 
-void Window::draw(const std::function<void()>& contents) {
-  follow_scale();
-  // Only the last frame reaches the GPU, which may be the trainer's.
-  for (int left = kSettlingFrames; left > 0; --left) {
+void Window::lay_out(const Theme& theme, const std::function<void()>& contents) {
+  int passes = buffer_ ? kPassesAfterAction : kSettlingPasses;
+  for (int done = 0; done < passes || (done < kMostPassesWithoutInput && is_unsettled()); ++done) {
+    follow(theme);
     ImGui_ImplOpenGL3_NewFrame();
     if (buffer_) {
       ImGui::GetIO().DisplaySize = ImVec2(buffer_->width, buffer_->height);
     } else {
       ImGui_ImplGlfw_NewFrame();
     }
-    ImGui::NewFrame();
+    begin_pass();
+    if (std::ranges::any_of(ImGui::GetCurrentContext()->InputEventsTrail, is_action))
+      passes = done + kPassesAfterAction;
     contents();
     ImGui::Render();
-    if (!ImGui::GetCurrentContext()->InputEventsQueue.empty()) left = kSettlingFrames + 1;
+    if (!ImGui::GetCurrentContext()->InputEventsQueue.empty()) passes = done + 1 + kSettlingPasses;
   }
-  ImGui_ImplOpenGL3_RenderDrawData(ImGui::GetDrawData());
-  if (!buffer_) glfwSwapBuffers(window_);
 }
 
+void Window::render() { ImGui_ImplOpenGL3_RenderDrawData(ImGui::GetDrawData()); }
+
+void Window::show() { glfwSwapBuffers(window_); }
+
 bool Window::wait() {
-  glfwWaitEvents();
-  if (glfwWindowShouldClose(window_) == GLFW_FALSE) return true;
+  if (!told_to_stop) glfwWaitEvents();
+  if (glfwWindowShouldClose(window_) == GLFW_FALSE && !told_to_stop) return true;
+  on_stop_signals(SIG_DFL);  // a second one ends the wait for a daemon that hangs
   glfwHideWindow(window_);
   return false;
+}
+
+Size Window::size() const {
+  Size size;
+  glfwGetWindowSize(window_, &size.width, &size.height);
+  return size;
 }
 
 void Window::wake() { glfwPostEmptyEvent(); }
 
 void Window::save_png(const std::filesystem::path& file) const {
-  std::vector<std::uint8_t> rgb(std::size_t{3} * buffer_->width * buffer_->height);
+  Size pixels = buffer_.value_or(Size{});
+  if (!buffer_) glfwGetFramebufferSize(window_, &pixels.width, &pixels.height);
+  std::vector<std::uint8_t> rgb(std::size_t{3} * pixels.width * pixels.height);
   glPixelStorei(GL_PACK_ALIGNMENT, 1);
-  glReadPixels(0, 0, buffer_->width, buffer_->height, GL_RGB, GL_UNSIGNED_BYTE, rgb.data());
+  glReadPixels(0, 0, pixels.width, pixels.height, GL_RGB, GL_UNSIGNED_BYTE, rgb.data());
   png_image image{.version = PNG_IMAGE_VERSION,
-                  .width = static_cast<png_uint_32>(buffer_->width),
-                  .height = static_cast<png_uint_32>(buffer_->height),
+                  .width = static_cast<png_uint_32>(pixels.width),
+                  .height = static_cast<png_uint_32>(pixels.height),
                   .format = PNG_FORMAT_RGB};
-  const int bottom_up_stride = -3 * buffer_->width;
+  const int bottom_up_stride = -3 * pixels.width;
   if (png_image_write_to_file(&image, file.c_str(), 0, rgb.data(), bottom_up_stride, nullptr) == 0) {
     throw std::runtime_error("cannot write " + file.string() + ": " + image.message);
   }

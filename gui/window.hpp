@@ -19,23 +19,30 @@ class Window {
   Window(const Window&) = delete;
   Window& operator=(const Window&) = delete;
 
-  // Draws until the layout has settled and all input is handled, and shows the result.
-  void draw(const std::function<void()>& contents);
+  // Calls `contents` until the layout has settled and all input is handled. They may change the theme.
+  void lay_out(const Theme& theme, const std::function<void()>& contents);
 
-  // Sleeps until there is input or a wake(). Once the user has closed the window, hides it and returns false.
+  // Only this last layout reaches the GPU, which may be the trainer's.
+  static void render();
+  void show();
+
+  // Sleeps until there is input or a wake(). Once the window is closed, also by a signal, hides it and
+  // returns false.
   bool wait();
   static void wake();  // from any thread
 
-  // Saves what a hidden window has drawn.
+  [[nodiscard]] Size size() const;
+
+  // Saves what is rendered and not yet shown.
   void save_png(const std::filesystem::path& file) const;
 
  private:
-  void follow_scale();
+  void follow(Theme theme);
 
   GLFWwindow* window_ = nullptr;
   std::optional<Size> buffer_;
   std::optional<float> chosen_scale_;
-  float scale_ = 0;
+  std::pair<Theme, float> applied_;  // with the scale
 };
 
 }  // namespace monitor::gui

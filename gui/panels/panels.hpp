@@ -1,65 +1,71 @@
-// The dashboard's panels, one to a source file. Each fills the current card from a snapshot, and turns what
-// the user does into changes of the view.
+// The panels around the views, one to a source file.
 #pragma once
 
-#include <optional>
-#include <string>
 #include <vector>
 
-#include "gui/state/snapshot.hpp"
-#include "gui/state/tensor_order.hpp"
+#include "gui/panels/frame.hpp"
 
 namespace monitor::gui {
 
-void draw_header(const Snapshot& snapshot, View& view);
+class Header {
+ public:
+  void draw(Frame& frame);
+
+  bool wants_picture = false;
+  std::string notice;  // shown until the next click
+
+ private:
+  void draw_buttons(Frame& frame);
+
+  bool shows_keys_ = false;
+};
 
 // For when there is no run to show: says why, or how to connect a trainer.
 void draw_welcome(const Snapshot& snapshot);
 
-void draw_runs(const Snapshot& snapshot, View& view);
+void draw_runs(Frame& frame);
 float runs_height(const Snapshot& snapshot);  // of a card that lists them all
 
 class AlertsPanel {
  public:
-  void draw(const Snapshot& snapshot, View& view);
+  void draw(Frame& frame);
 
  private:
+  bool measure(const Snapshot& snapshot, float width);
+
   // Measuring wrapped text is slow, and a run may have thousands of alerts.
   std::string measured_run_;
   float measured_width_ = 0;
-  std::vector<float> heights_;
+  std::vector<float> tops_{0};  // of each alert, and the end of the last
 
   std::optional<std::int64_t> scrolled_to_;
 };
 
-class TimelinePanel {
+// The selected step, and a slider through the whole run whatever part of it the plots show.
+class Scrubber {
  public:
-  void draw(const Snapshot& snapshot, View& view);
+  void draw(Frame& frame);
 
  private:
-  std::optional<double> hovered_step_;  // in the last frame, for a cursor line through all plots
+  void draw_step_box(Frame& frame);
+  void draw_track(Frame& frame, Box box);
+
+  Inquiry<query::Series> whole_run_;
+  std::string typed_;
+  bool typing_ = false;
 };
 
-class TensorsPanel {
+// How the run ended, its attempts, its command and the rules in force.
+void draw_run_facts(Frame& frame);
+
+class ExplanationPanel {
  public:
-  void draw(const Snapshot& snapshot, View& view);
+  void draw(Frame& frame);
 
  private:
-  void draw_table(const Snapshot& snapshot, View& view);
-
-  TensorOrder order_;
-  std::optional<TensorKey> scrolled_to_;
-};
-
-class HistogramPanel {
- public:
-  void draw(const Snapshot& snapshot);
-
- private:
-  void draw_plot(const query::TensorRow& tensor, float width, bool steady);
-
-  Span decades_;
-  Span heights_;
+  Inquiry<query::Explanation> story_;
+  std::optional<std::int64_t> step_;  // whose story is told; empty for the run
+  std::optional<std::int64_t> selected_;
 };
 
 }  // namespace monitor::gui

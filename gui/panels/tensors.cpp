@@ -1,150 +1,254 @@
-#include <imgui.h>
-#include <imgui_stdlib.h>
+#include "gui/panels/tensors.hpp"
 
 #include <algorithm>
 #include <array>
 #include <format>
 #include <utility>
 
-#include "gui/panels/panels.hpp"
-#include "gui/state/navigate.hpp"
-#include "gui/state/text.hpp"
-#include "gui/widgets/labels.hpp"
+#include "gui/panels/tensor_now.hpp"
 
 namespace monitor::gui {
 namespace {
 
-constexpr std::size_t kNameCharacters = 34;  // longer names are shortened before a column is left out
+constexpr float kNameCharacters = 33;  // longer names are shortened before a column is left out
+constexpr std::size_t kSparkPoints = 64;
+constexpr int kSparklineRank = 1;
 
 struct Heading {
-  Column column;
+  Column column;  // `model` is the sparkline
   const char* label;
   float characters;
   int rank;  // in a narrow table, the highest give way to the names first
 };
 
 constexpr std::array kFigures{
-    Heading{Column::shape, "shape", 10, 3},    Heading{Column::l2_norm, "L2 norm", 9, 0},
-    Heading{Column::abs_max, "abs max", 9, 1}, Heading{Column::std, "std", 9, 4},
-    Heading{Column::zeros, "zeros", 7, 2},     Heading{Column::non_finite, "NaN/inf", 9, 0}};
+    Heading{Column::shape, "shape", 11, 4},      Heading{Column::model, "", 11, kSparklineRank},
+    Heading{Column::l2_norm, "L2 norm", 9, 0},   Heading{Column::abs_max, "abs max", 9, 2},
+    Heading{Column::std, "std", 9, 5},           Heading{Column::zeros, "zeros", 7, 3},
+    Heading{Column::non_finite, "NaN/inf", 9, 0}};
 
-bool fits(const Heading& heading, float width) {
-  for (const Heading& other : kFigures) {
-    if (other.rank > heading.rank) continue;
-    width -= other.characters * character_width() + 2 * ImGui::GetStyle().CellPadding.x;
+// What is left of `width` beside the columns up to a rank.
+float left_beside(int rank, float width) {
+  for (const Heading& heading : kFigures) {
+    if (heading.rank <= rank)
+      width -= heading.characters * character_width() + 2 * ImGui::GetStyle().CellPadding.x;
   }
-  return heading.rank == 0 || width >= 0;
+  return width;
 }
 
-float names_width(const std::vector<query::TensorRow>& rows) {
-  std::size_t longest = 0;
-  for (const query::TensorRow& row : rows) longest = std::max(longest, row.name.size());
-  return static_cast<float>(std::min(longest, kNameCharacters) + 3) * character_width();
-}
-
-void setup_columns(float figures_width, TensorOrder& order) {
+// Returns whether the sparklines are among them.
+bool setup_columns(Frame& frame, float width_in_all, float name_characters) {
+  const float figures_width = width_in_all - std::min(name_characters, kNameCharacters) * character_width();
+  const float unused = left_beside(INT_MAX, width_in_all - name_characters * character_width());
   ImGui::TableSetupScrollFreeze(0, 1);
   ImGui::TableSetupColumn("name", ImGuiTableColumnFlags_WidthStretch, 0, static_cast<ImGuiID>(Column::name));
   for (const Heading& heading : kFigures) {
-    ImGui::TableSetupColumn(heading.label,
+    const bool is_sparkline = heading.column == Column::model;
+    const bool fits = heading.rank == 0 || left_beside(heading.rank, figures_width) >= 0;
+    const float spare = is_sparkline ? std::clamp(unused, 0.0F, em(10)) : 0;
+    const float width = heading.characters * character_width() + spare;
+    const std::string trend = frame.layout.metric + " over time";
+    ImGui::TableSetupColumn(!is_sparkline               ? heading.label
+                            : size_of(trend).x <= width ? trend.c_str()
+                                                        : "over time",
                             ImGuiTableColumnFlags_WidthFixed | ImGuiTableColumnFlags_PreferSortDescending |
-                                (fits(heading, figures_width) ? 0 : ImGuiTableColumnFlags_Disabled),
-                            heading.characters * character_width(), static_cast<ImGuiID>(heading.column));
+                                (is_sparkline ? ImGuiTableColumnFlags_NoSort : 0) |
+                                (fits ? 0 : ImGuiTableColumnFlags_Disabled),
+                            width, static_cast<ImGuiID>(heading.column));
   }
-  ImGui::PushStyleColor(ImGuiCol_Text, color::kDim);
-  ImGui::TableHeadersRow();
-  ImGui::PopStyleColor();
+  table_headings();
 
   const ImGuiTableSortSpecs& sort = *ImGui::TableGetSortSpecs();
+  TensorOrder& order = frame.order;
   order.column = sort.SpecsCount > 0 ? static_cast<Column>(sort.Specs->ColumnUserID) : Column::model;
   order.descending = sort.SpecsCount > 0 && sort.Specs->SortDirection == ImGuiSortDirection_Descending;
+  return left_beside(kSparklineRank, figures_width) >= 0;
 }
 
-void draw_cell(const query::TensorRow& row, Column column) {
+void draw_cell(const query::TensorRow& row, Column column, bool is_module) {
   const std::optional<double> figure = figure_of(row, column);
-  if (column == Column::shape) return name(shape_text(row.shape), color::kDim);
-  if (row.absent) return text(column == Column::l2_norm ? "absent" : brief(figure), color::kWarning);
-  if (column == Column::non_finite) return text(brief(figure), figure > 0 ? color::kCritical : color::kDim);
-  if (column == Column::zeros) return text(percent(figure), figure > 0 ? color::kText : color::kDim);
+  if (column == Column::shape)
+    return name(is_module ? compact(figure.value_or(0)) : shape_text(row.shape), ink.dim);
+  if (row.absent) return text(column == Column::l2_norm ? "absent" : brief(figure), ink.warning);
+  if (column == Column::non_finite) return text(brief(figure), figure > 0 ? ink.critical : ink.dim);
+  if (column == Column::zeros) return text(percent(figure), figure > 0 ? ink.text : ink.dim);
   text(brief(figure));
   if (ImGui::IsItemHovered()) tooltip(exact(figure));
 }
 
-// Returns whether it was clicked.
-bool draw_row(const query::TensorRow& row, int id, bool selected) {
-  ImGui::TableNextRow();
-  ImGui::TableNextColumn();
-  ImGui::PushID(id);
-  const bool clicked = ImGui::Selectable(
-      "##row", selected, ImGuiSelectableFlags_SpanAllColumns | ImGuiSelectableFlags_AllowOverlap);
-  ImGui::PopID();
-  ImGui::SameLine(0, 0);
-  name(row.kind == "gradient" ? row.name : std::format("{} ({})", row.name, row.kind),
-       non_finite_count(row) > 0 ? color::kCritical : color::kText);
-  for (const Heading& heading : kFigures) {
-    if (ImGui::TableNextColumn()) draw_cell(row, heading.column);
+// Steps with a NaN or an infinity have a tick along the top.
+void draw_sparkline(const Sparkline& line) {
+  Box box = Box::remaining();
+  box.bottom = box.top + ImGui::GetTextLineHeight();
+  ImDrawList& canvas = *ImGui::GetWindowDrawList();
+  const float width = box.width() / line.heights.size();
+  for (std::size_t i = 0; i < line.heights.size(); ++i) {
+    const float x = box.left + width * i;
+    if (!std::isnan(line.heights[i]))
+      canvas.PathLineTo({x + width / 2, std::lerp(box.bottom, box.top, line.heights[i])});
+    if (std::isnan(line.heights[i]) || i + 1 == line.heights.size())
+      canvas.PathStroke(ink.teal, 0, hairline());
+    if (line.non_finite[i])
+      canvas.AddRectFilled({x, box.top}, {x + width, box.top + em(0.15F)}, ink.critical);
   }
-  return clicked;
 }
 
-void explain_no_tensors(const Snapshot& snapshot, View& view) {
-  const query::StepTensors& step = snapshot.tensors;
-  if (!step.step) return placeholder(view.step ? "This step was not recorded." : "No step has arrived yet.");
-  if (step.detail == query::Detail::whole) return placeholder("This step has no tensors.");
-  if (const auto nearest = step.nearest_whole_step;
-      nearest && ImGui::Button(std::format("Go to step {}, the nearest with tensors", *nearest).c_str())) {
-    select_step(view, snapshot, *nearest);
-  }
-  placeholder(step.detail == query::Detail::thinned
-                  ? "The history keeps only this step's totals: its tensors were thinned out."
-                  : "Only this step's totals reached the daemon, which was behind or away.");
+TensorKey key_of(const query::TensorRow& row) { return {row.name, row.kind}; }
+
+void toggle(TensorOrder& order, const std::string& module) {
+  if (order.toggled.erase(module) == 0) order.toggled.insert(module);
 }
 
 }  // namespace
 
-void TensorsPanel::draw(const Snapshot& snapshot, View& view) {
-  ImGui::AlignTextToFramePadding();
-  title("Tensors", grouped(snapshot.tensors.tensors.size()));
-  ImGui::SameLine(ImGui::GetWindowWidth() / 2);
-  ImGui::SetNextItemWidth(-FLT_MIN);
-  if (!ImGui::GetIO().WantTextInput && ImGui::IsKeyPressed(ImGuiKey_Slash)) ImGui::SetKeyboardFocusHere();
-  ImGui::InputTextWithHint("##filter", "/ to filter", &order_.filter, ImGuiInputTextFlags_EscapeClearsAll);
-  if (snapshot.tensors.tensors.empty()) return explain_no_tensors(snapshot, view);
-  draw_table(snapshot, view);
+void TensorTable::arrange_lines(const Frame& frame) {
+  frame.order.tree = frame.layout.tree;
+  if (arranged_.first == frame.snapshot.tensors_revision && arranged_.second == frame.order) return;
+  arranged_ = {frame.snapshot.tensors_revision, frame.order};
+  lines_ = arrange(frame.snapshot.tensors.tensors, frame.order);
+  std::size_t longest = 0;
+  for (const Line& line : lines_)
+    longest = std::max(longest, line.label.size() + (frame.order.tree ? 2 * line.depth + 2 : 0));
+  name_characters_ = static_cast<float>(longest + 4);
 }
 
-void TensorsPanel::draw_table(const Snapshot& snapshot, View& view) {
+// The tensor's line, or else that of the closed module that holds it. -1 when there is neither.
+int TensorTable::index_of(const Frame& frame, const std::optional<TensorKey>& key) const {
+  const auto& rows = frame.snapshot.tensors.tensors;
+  const auto found = std::ranges::find_if(lines_, [&](const Line& line) {
+    return key && !line.open &&
+           std::ranges::any_of(line.tensors, [&](std::size_t i) { return key->matches(rows[i]); });
+  });
+  return found == lines_.end() ? -1 : static_cast<int>(found - lines_.begin());
+}
+
+void TensorTable::reveal(Frame& frame, const TensorKey& key) {
+  for (int i = index_of(frame, key); i >= 0 && !lines_[i].module.empty(); i = index_of(frame, key)) {
+    toggle(frame.order, lines_[i].module);
+    arrange_lines(frame);
+  }
+}
+
+void TensorTable::move_selection(Frame& frame) {
+  const int direction =
+      (ImGui::IsKeyPressed(ImGuiKey_DownArrow) ? 1 : 0) - (ImGui::IsKeyPressed(ImGuiKey_UpArrow) ? 1 : 0);
+  if (direction == 0) return;
+  arrange_lines(frame);
+  int i = index_of(frame, selected_tensor(frame.view, frame.snapshot)) + direction;
+  while (i >= 0 && i < std::ssize(lines_) && lines_[i].open) i += direction;
+  if (i < 0 || i >= std::ssize(lines_)) return;
+  const std::vector<std::size_t>& tensors = lines_[i].tensors;
+  frame.view.tensor =
+      key_of(frame.snapshot.tensors.tensors[direction > 0 ? tensors.front() : tensors.back()]);
+}
+
+void TensorTable::draw_picker(Frame& frame, float width) {
+  ImGui::SetNextItemWidth(width);
+  if (!ImGui::BeginCombo("##tensor", "Choose a tensor", ImGuiComboFlags_HeightLarge)) return;
+  const auto& rows = frame.snapshot.tensors.tensors;
+  const std::vector<Line> lines = arrange(rows, {.filter = frame.order.filter});
+  ImGuiListClipper clipper;
+  clipper.Begin(static_cast<int>(lines.size()));
+  while (clipper.Step()) {
+    for (int i = clipper.DisplayStart; i < clipper.DisplayEnd; ++i) {
+      ImGui::PushID(i);
+      if (ImGui::Selectable("##tensor")) frame.view.tensor = key_of(row_of(lines[i], rows));
+      ImGui::PopID();
+      ImGui::SameLine(0, 0);
+      text(printable(lines[i].label));
+    }
+  }
+  ImGui::EndCombo();
+}
+
+void TensorTable::draw_line(Frame& frame, int index, bool selected, const Heat* heat) {
+  const auto& rows = frame.snapshot.tensors.tensors;
+  const Line& line = lines_[index];
+  const query::TensorRow& row = row_of(line, rows);
+  const bool is_module = !line.module.empty();
+  if (table_row(index, selected)) {
+    if (is_module) toggle(frame.order, line.module);
+    if (!is_module) frame.view.tensor = key_of(row);
+    if (!is_module && ImGui::GetIO().MouseClickedLastCount[ImGuiMouseButton_Left] == 2)
+      frame.layout.page = Page::tensor;
+  }
+  ImGui::SameLine(0, frame.order.tree ? 2 * character_width() * line.depth : 0);
+  if (frame.order.tree) {
+    text(!is_module ? " " : line.open ? "▼" : "▶", ink.dim);
+    ImGui::SameLine(0, character_width());
+  }
+  name(line.label, non_finite_count(row) > 0 ? ink.critical : ink.text);
+  for (const Heading& heading : kFigures) {
+    if (!ImGui::TableNextColumn()) continue;
+    if (heading.column != Column::model) {
+      draw_cell(row, heading.column, is_module);
+    } else if (heat != nullptr) {
+      const auto [kept, is_new] =
+          sparklines_.try_emplace(is_module ? line.module : label_of(row.name, row.kind));
+      if (is_new) {
+        std::vector<std::size_t> members;
+        for (const std::size_t i : line.tensors) {
+          const auto found = heat->rows.find(label_of(rows[i].name, rows[i].kind));
+          if (found != heat->rows.end()) members.push_back(found->second);
+        }
+        kept->second = sparkline_of(heat->grid, members, std::get<Span>(sparked_), kSparkPoints);
+      }
+      draw_sparkline(kept->second);
+    }
+  }
+}
+
+void TensorTable::draw_table(Frame& frame, HeatSource& source) {
   const ImVec2 room = ImGui::GetContentRegionAvail();
-  const float row_height = ImGui::GetTextLineHeight() + 2 * ImGui::GetStyle().CellPadding.y;
+  const float row_height = table_row_height();
   constexpr ImGuiTableFlags kFlags = ImGuiTableFlags_Sortable | ImGuiTableFlags_SortTristate |
                                      ImGuiTableFlags_RowBg | ImGuiTableFlags_ScrollY |
                                      ImGuiTableFlags_PadOuterX;
   const int rows_in_sight = std::max(static_cast<int>(room.y / row_height) - 1, 1);
+  arrange_lines(frame);
   if (!ImGui::BeginTable("table", kFigures.size() + 1, kFlags, {0, row_height * (rows_in_sight + 1)})) return;
-  setup_columns(room.x - names_width(snapshot.tensors.tensors), order_);
+  const bool has_sparklines = setup_columns(frame, room.x, name_characters_);
+  arrange_lines(frame);
 
-  const auto rows = arrange(snapshot.tensors.tensors, order_);
-  const auto select = [&](int i) { view.tensor = TensorKey{rows[i]->name, rows[i]->kind}; };
-  std::optional<TensorKey> key = view.tensor;
-  if (!key && snapshot.tensor) key = TensorKey{snapshot.tensor->name, snapshot.tensor->kind};
-  const auto found = std::ranges::find_if(rows, [&](const auto* row) { return key && key->matches(*row); });
-  const int selected = found == rows.end() ? -1 : static_cast<int>(found - rows.begin());
-  if (ImGui::IsKeyPressed(ImGuiKey_DownArrow) && selected + 1 < std::ssize(rows)) select(selected + 1);
-  if (ImGui::IsKeyPressed(ImGuiKey_UpArrow) && selected > 0) select(selected - 1);
-  if (selected >= 0 && std::exchange(scrolled_to_, key) != key) {
+  const std::optional<TensorKey> key = selected_tensor(frame.view, frame.snapshot);
+  const bool is_new = key && (revealed_ != key || ImGui::IsWindowAppearing());
+  if (is_new) reveal(frame, *key);
+  const int selected = index_of(frame, key);
+  if (is_new && selected >= 0) {
+    revealed_ = key;
     ImGui::SetScrollY(
         std::clamp(ImGui::GetScrollY(), row_height * (selected + 1 - rows_in_sight), row_height * selected));
   }
 
-  ImGuiListClipper clipper;
-  clipper.Begin(static_cast<int>(rows.size()));
-  while (clipper.Step()) {
-    for (int i = clipper.DisplayStart; i < clipper.DisplayEnd; ++i) {
-      if (draw_row(*rows[i], i, i == selected)) select(i);
-    }
+  const Heat* heat = has_sparklines ? source.ask(frame) : nullptr;
+  // While the user pans, the lines wait for the next answer.
+  if (std::get<0>(sparked_) != source.inquiry.serial() ||
+      std::get<std::string>(sparked_) != frame.order.filter) {
+    sparked_ = {source.inquiry.serial(), frame.span(), frame.order.filter};
+    sparklines_.clear();
   }
-  if (rows.empty() && ImGui::TableNextColumn()) text("No name matches.", color::kDim);
+  ImGuiListClipper clipper;
+  clipper.Begin(static_cast<int>(lines_.size()));
+  while (clipper.Step()) {
+    for (int i = clipper.DisplayStart; i < clipper.DisplayEnd; ++i) draw_line(frame, i, i == selected, heat);
+  }
+  if (lines_.empty() && ImGui::TableNextColumn()) text("No name matches.", ink.dim);
   ImGui::EndTable();
+}
+
+void TensorTable::draw(Frame& frame, HeatSource& source) {
+  ImGui::AlignTextToFramePadding();
+  title("Tensors", grouped(frame.snapshot.tensors.tensors.size()));
+  ImGui::SameLine(0, em(1));
+  const bool was_tree = frame.layout.tree;
+  either("list", "tree", frame.layout.tree, "Every tensor, or modules with their totals (R)");
+  if (pressed(ImGuiKey_R)) frame.layout.tree = !frame.layout.tree;
+  if (was_tree != frame.layout.tree) revealed_.reset();
+  ImGui::SameLine();
+  const float width = std::min(ImGui::GetContentRegionAvail().x, em(20));
+  if (at_line_end(width)) filter_box(frame.order.filter, width);
+  if (frame.snapshot.tensors.tensors.empty()) return explain_no_tensors(frame);
+  draw_table(frame, source);
 }
 
 }  // namespace monitor::gui

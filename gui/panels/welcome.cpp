@@ -1,14 +1,14 @@
 #include <algorithm>
 
 #include "gui/panels/panels.hpp"
-#include "gui/widgets/labels.hpp"
 
 namespace monitor::gui {
 namespace {
 
-constexpr const char* kExample = R"(#include <monitor/monitor.hpp>
+constexpr const char* kPython = R"(import libmonitor.torch
+libmonitor.torch.watch(model, optimizer, name="my-model"))";
 
-monitor::Run run("my-model");
+constexpr const char* kCpp = R"(monitor::Run run("my-model");  // #include <monitor/monitor.hpp>
 run.step(gradients, {.stream = stream, .loss = loss});  // after each backward pass)";
 
 void heading(std::string_view words) {
@@ -26,23 +26,25 @@ void paragraph(std::string_view words, ImU32 color) {
 void draw_welcome(const Snapshot& snapshot) {
   if (snapshot.connection == Connection::connecting) return placeholder("Connecting to the daemon…");
   const ImVec2 room = ImGui::GetContentRegionAvail();
-  const float width = std::min(size_of(kExample).x + 1, room.x);
-  ImGui::SetCursorPos({ImGui::GetCursorPosX() + (room.x - width) / 2, std::max(room.y / 2 - em(9), em(1))});
+  const float width = std::min(size_of(kCpp).x + 1, room.x);
+  ImGui::SetCursorPos({ImGui::GetCursorPosX() + (room.x - width) / 2, std::max(room.y / 2 - em(11), em(1))});
   ImGui::PushTextWrapPos(ImGui::GetCursorPosX() + width);
   ImGui::BeginGroup();
   if (snapshot.problem.empty()) {
     heading("No runs yet");
-    paragraph("Link your trainer with monitor::monitor and hand it each step's gradients:", color::kDim);
-    paragraph(kExample, color::kTeal);
+    paragraph("With PyTorch, add this to your trainer, or start it with `python -m libmonitor`:", ink.dim);
+    paragraph(kPython, ink.teal);
+    paragraph("In C++:", ink.dim);
+    paragraph(kCpp, ink.teal);
     paragraph(
         "Its run appears here by itself, as long as both use the same MONITOR_DIR. To watch a small "
         "model train and diverge:",
-        color::kDim);
-    paragraph("./dev demo", color::kTeal);
+        ink.dim);
+    paragraph("./dev demo", ink.teal);
   } else {
     heading(snapshot.connection == Connection::lost ? "No daemon answers" : "This run cannot be shown");
-    paragraph(snapshot.problem, color::kText);
-    paragraph("The dashboard tries again every second.", color::kDim);
+    paragraph(printable_lines(snapshot.problem), ink.text);
+    paragraph("The dashboard keeps trying.", ink.dim);
   }
   ImGui::EndGroup();
   ImGui::PopTextWrapPos();

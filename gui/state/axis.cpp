@@ -24,12 +24,6 @@ double round_stride(double least) {
   return 10 * decade;
 }
 
-double median(std::vector<double> values) {
-  const auto middle = values.begin() + std::ssize(values) / 2;
-  std::ranges::nth_element(values, middle);
-  return *middle;
-}
-
 // The positions of all but the outliers: those over five median deviations, and a factor of 4, from the
 // median.
 Span usual_positions(const Axis& axis, const std::vector<double>& values) {
@@ -96,6 +90,12 @@ std::vector<double> round_values(Scale scale, Span span, double gap, int most) {
 }
 
 }  // namespace
+
+double median(std::vector<double> values) {
+  const auto middle = values.begin() + std::ssize(values) / 2;
+  std::ranges::nth_element(values, middle);
+  return *middle;
+}
 
 double Axis::position(double value) const {
   if (scale == Scale::linear) return std::clamp(value, -kFarthest, kFarthest);

@@ -31,6 +31,8 @@ struct Tick {
   std::string label;
 };
 
+double median(std::vector<double> values);  // of at least one; the upper of two
+
 // An axis that shows all `values`, with some room on both sides. They must be positive unless it is linear.
 Axis axis_for(const std::vector<double>& values, Scale scale);
 

@@ -1,19 +1,20 @@
 #include "gui/state/feed.hpp"
 
+#include <algorithm>
 #include <chrono>
 
 namespace monitor::gui {
 namespace {
 
-using Clock = std::chrono::steady_clock;
+using os::Clock;
 
 constexpr std::chrono::milliseconds kLivePeriod{100};
 constexpr std::chrono::milliseconds kListPeriod{1000};
 
 }  // namespace
 
-Feed::Feed(query::Client client, View view, std::function<void()> on_change)
-    : client_(std::move(client)),
+Feed::Feed(Source& source, View view, std::function<void()> on_change)
+    : source_(source),
       on_change_(std::move(on_change)),
       view_(std::move(view)),
       thread_([this](const std::stop_token& stop) { poll(stop); }) {}
@@ -30,6 +31,16 @@ std::shared_ptr<const Snapshot> Feed::latest() const {
   return latest_;
 }
 
+std::optional<Snapshot> Feed::read(const View& view, const Snapshot& known, bool relist,
+                                   const std::stop_token& stop) {
+  try {
+    if (known.connection != Connection::connected) source_.open(stop);
+  } catch (const query::Unreachable& error) {
+    return lose_connection(view, known, error.what());
+  }
+  return refresh(source_.client(), view, known, relist);
+}
+
 void Feed::poll(const std::stop_token& stop) {
   Clock::time_point list_due = Clock::now();
   std::unique_lock lock(mutex_);
@@ -38,9 +49,10 @@ void Feed::poll(const std::stop_token& stop) {
     const std::shared_ptr<const Snapshot> known = latest_;
     lock.unlock();
 
-    const bool relist = Clock::now() >= list_due;
-    if (relist) list_due = Clock::now() + kListPeriod;
-    if (auto next = refresh(client_, view, *known, relist)) {
+    const Clock::time_point start = Clock::now();
+    const bool relist = start >= list_due || known->connection != Connection::connected;
+    if (relist) list_due = start + kListPeriod;
+    if (auto next = read(view, *known, relist, stop)) {
       auto snapshot = std::make_shared<const Snapshot>(std::move(*next));
       lock.lock();
       latest_ = std::move(snapshot);
@@ -50,7 +62,9 @@ void Feed::poll(const std::stop_token& stop) {
 
     lock.lock();
     const bool eager = latest_->live() && latest_->connection == Connection::connected;
-    view_changed_.wait_for(lock, stop, eager ? kLivePeriod : kListPeriod, [&] { return view_ != view; });
+    // A step of thousands of tensors is slow to read, and the trainer needs the daemon too.
+    const auto rest = std::clamp<Clock::duration>(3 * (Clock::now() - start), kLivePeriod, kListPeriod);
+    view_changed_.wait_for(lock, stop, eager ? rest : kListPeriod, [&] { return view_ != view; });
   }
 }
 

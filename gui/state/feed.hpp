@@ -8,21 +8,24 @@
 #include <thread>
 
 #include "gui/state/snapshot.hpp"
+#include "gui/state/source.hpp"
 
 namespace monitor::gui {
 
 class Feed {
  public:
   // `on_change` is called on the feed's thread after each new snapshot.
-  Feed(query::Client client, View view, std::function<void()> on_change);
+  Feed(Source& source, View view, std::function<void()> on_change);
 
   void show(const View& view);
   [[nodiscard]] std::shared_ptr<const Snapshot> latest() const;
 
  private:
   void poll(const std::stop_token& stop);
+  std::optional<Snapshot> read(const View& view, const Snapshot& known, bool relist,
+                               const std::stop_token& stop);
 
-  const query::Client client_;
+  Source& source_;
   const std::function<void()> on_change_;
   mutable std::mutex mutex_;
   std::condition_variable_any view_changed_;

@@ -27,4 +27,16 @@ Magnitudes magnitudes_of(const kernels::Histogram& histogram) {
   return result;
 }
 
+std::vector<LinearBar> linear_bars(const kernels::Histogram& histogram, double least_width) {
+  std::vector<LinearBar> bars;
+  for (std::size_t i = 0; i < histogram.counts.size() && i + 1 < histogram.edges.size(); ++i) {
+    if (bars.empty() || bars.back().values.size() >= least_width)
+      bars.push_back({{.from = histogram.edges[i]}});
+    bars.back().values.to = histogram.edges[i + 1];
+    bars.back().count += histogram.counts[i];
+  }
+  std::erase_if(bars, [](const LinearBar& bar) { return bar.count == 0; });
+  return bars;
+}
+
 }  // namespace monitor::gui

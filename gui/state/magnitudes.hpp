@@ -1,4 +1,4 @@
-// A histogram laid out for drawing: bars over the logarithm of the magnitude, one row for each sign.
+// A histogram laid out for drawing.
 #pragma once
 
 #include <vector>
@@ -22,6 +22,16 @@ struct Magnitudes {
   double tallest = 0;
 };
 
+// Bars over the logarithm of the magnitude, one row for each sign.
 Magnitudes magnitudes_of(const kernels::Histogram& histogram);
+
+struct LinearBar {
+  Span values;
+  std::uint64_t count = 0;
+};
+
+// Bars over the signed value. Towards 0 the bins grow ever narrower, so whole bins are joined until a bar is
+// `least_width` wide, and every count stays exact.
+std::vector<LinearBar> linear_bars(const kernels::Histogram& histogram, double least_width);
 
 }  // namespace monitor::gui

@@ -2,16 +2,25 @@
 
 #include <algorithm>
 
+#include "gui/state/timeline.hpp"
+
 namespace monitor::gui {
 
-Span visible_span(const View& view, const Snapshot& snapshot) {
-  if (view.span) return *view.span;
+Span whole_span(const View& view, const Snapshot& snapshot) {
   constexpr double kLeastSteps = 20;
   if (!snapshot.run || !snapshot.run->first_step || !snapshot.run->last_step) return {-1, kLeastSteps};
-  const auto first = static_cast<double>(*snapshot.run->first_step);
-  const double last = std::max(static_cast<double>(*snapshot.run->last_step), first + kLeastSteps);
+  auto first = static_cast<double>(*snapshot.run->first_step);
+  double last = std::max(static_cast<double>(*snapshot.run->last_step), first + kLeastSteps);
+  if (const query::RunRow* other = snapshot.find_run(view.overlay); other != nullptr && other->last_step) {
+    first = std::min(first, static_cast<double>(*other->first_step));
+    last = std::max(last, static_cast<double>(*other->last_step));
+  }
   const double margin = std::max(1.0, (last - first) / 100);
   return {first - margin, last + margin};
+}
+
+Span visible_span(const View& view, const Snapshot& snapshot) {
+  return view.span ? *view.span : whole_span(view, snapshot);
 }
 
 std::optional<std::int64_t> selected_step(const View& view, const Snapshot& snapshot) {
@@ -36,7 +45,19 @@ void pan(View& view, const Snapshot& snapshot, Span span) {
   view.span = span;
 }
 
-void select_run(View& view, const std::string& id) { view = {.run = id, .buckets = view.buckets}; }
+void zoom(View& view, const Snapshot& snapshot, double factor) {
+  const Span whole = whole_span(view, snapshot);
+  const Span shown = visible_span(view, snapshot);
+  const double width = std::clamp(shown.size() * factor, kLeastVisibleSteps, whole.size());
+  const auto step = selected_step(view, snapshot);
+  const double middle = step ? static_cast<double>(*step) : shown.from + shown.size() / 2;
+  const double from = std::max(std::min(middle - width / 2, whole.to - width), whole.from);
+  pan(view, snapshot, {from, from + width});
+}
+
+void select_run(View& view, const std::string& id) {
+  view = {.run = id, .overlay = view.overlay == id ? "" : view.overlay, .buckets = view.buckets};
+}
 
 void select_step(View& view, const Snapshot& snapshot, std::int64_t step) {
   pause(view, snapshot);
@@ -45,6 +66,31 @@ void select_step(View& view, const Snapshot& snapshot, std::int64_t step) {
   if (view.span && !view.span->contains(middle)) {
     view.span = Span{middle - view.span->size() / 2, middle + view.span->size() / 2};
   }
+}
+
+void select_near(View& view, const Snapshot& snapshot, double place) {
+  if (!snapshot.run || !snapshot.run->first_step || !snapshot.run->last_step) return;
+  std::int64_t step = std::clamp(to_step(place), *snapshot.run->first_step, *snapshot.run->last_step);
+  // Only a bucket's ends are sure to be recorded, unless it is full.
+  const query::Bucket* bucket = bucket_near(snapshot.series, place);
+  if (bucket != nullptr && visible_span(snapshot.view, snapshot).contains(place)) {
+    const bool is_full = bucket->steps > static_cast<std::uint64_t>(bucket->last_step - bucket->first_step);
+    step = is_full ? std::clamp(step, bucket->first_step, bucket->last_step)
+                   : (place < middle_of(*bucket) ? bucket->first_step : bucket->last_step);
+  }
+  select_step(view, snapshot, step);
+}
+
+std::optional<TensorKey> selected_tensor(const View& view, const Snapshot& snapshot) {
+  const auto& shown = snapshot.tensor;
+  if (shown && (!view.tensor || view.tensor->matches(*shown))) return TensorKey{shown->name, shown->kind};
+  return view.tensor;
+}
+
+void toggle_pin(View& view, const TensorKey& tensor) {
+  if (std::erase_if(view.pinned, [&](const TensorKey& pinned) { return pinned.matches(tensor); }) > 0) return;
+  if (view.pinned.size() == kMaxPinned) view.pinned.erase(view.pinned.begin());
+  view.pinned.push_back(tensor);
 }
 
 void select_alert(View& view, const Snapshot& snapshot, const query::Alert& alert) {
@@ -72,6 +118,12 @@ void move_step(View& view, const Snapshot& snapshot, int direction) {
     next = direction > 0 ? above->first_step : std::prev(above)->last_step;
   }
   select_step(view, snapshot, next);
+}
+
+void leap(View& view, const Snapshot& snapshot, double steps) {
+  if (const auto step = selected_step(view, snapshot)) {
+    select_near(view, snapshot, static_cast<double>(*step) + steps);
+  }
 }
 
 void move_alert(View& view, const Snapshot& snapshot, int direction) {

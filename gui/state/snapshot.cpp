@@ -41,6 +41,7 @@ void read_tensor(const query::Client& client, Snapshot& next) {
 
 void read_step(const query::Client& client, Snapshot& next) {
   next.tensors = client.tensors(next.run->id, {.step = next.view.step, .histograms = false});
+  ++next.tensors_revision;
   next.step.reset();
   if (const auto step = next.tensors.step ? next.tensors.step : next.view.step) {
     auto rows = client.steps(next.run->id, {.range = {*step, *step}});
@@ -53,11 +54,11 @@ void read_run(const query::Client& client, const View& before, bool progressed, 
   const View& view = next.view;
   if (progressed) {
     std::ranges::move(client.alerts(next.run->id, next.alerts.size()), std::back_inserter(next.alerts));
+    std::ranges::move(client.scale(next.run->id, next.decisions.size()), std::back_inserter(next.decisions));
+    ++next.revision;
   }
   if (progressed || view.span != before.span || view.buckets != before.buckets) {
-    query::StepRange range;
-    if (view.span) range = {to_step(view.span->from - 1), to_step(view.span->to + 1)};
-    next.series = client.series(next.run->id, range, view.buckets);
+    next.series = client.series(next.run->id, range_of(view), view.buckets);
   }
   const bool step_is_settled = view.step && next.step;
   const bool new_step = view.step != before.step || (progressed && !step_is_settled);
@@ -82,6 +83,8 @@ std::optional<Snapshot> read(const query::Client& client, const View& view, cons
   }
 
   Snapshot next = same_run && was_fine ? known : Snapshot{};
+  next.revision = known.revision;
+  next.tensors_revision = known.tensors_revision;
   next.view = view;
   next.connection = Connection::connected;
   next.runs = runs;
@@ -90,28 +93,51 @@ std::optional<Snapshot> read(const query::Client& client, const View& view, cons
   return next;
 }
 
+std::optional<Snapshot> if_news(Snapshot failed, const View& view, const Snapshot& known) {
+  failed.view = view;
+  failed.revision = known.revision;
+  failed.tensors_revision = known.tensors_revision;
+  const bool is_news = failed.connection != known.connection || failed.problem != known.problem ||
+                       view != known.view || !std::ranges::equal(failed.runs, known.runs, same_progress);
+  return is_news ? std::optional(std::move(failed)) : std::nullopt;
+}
+
 }  // namespace
+
+query::StepRange range_of(const View& view) {
+  if (!view.span) return {};
+  return {to_step(view.span->from - 1), to_step(view.span->to + 1)};
+}
+
+const query::RunRow* Snapshot::find_run(const std::string& id_or_name) const {
+  if (id_or_name.empty()) return nullptr;
+  const auto found = std::find_if(runs.rbegin(), runs.rend(), [&](const query::RunRow& listed) {
+    return listed.id == id_or_name || listed.name == id_or_name;
+  });
+  return found == runs.rend() ? nullptr : &*found;
+}
 
 std::optional<Snapshot> refresh(const query::Client& client, const View& view, const Snapshot& known,
                                 bool relist) {
   std::vector<query::RunRow> runs = known.runs;
-  Snapshot failed;
   try {
     if (relist) runs = client.runs();
     return read(client, view, known, runs);
   } catch (const query::Refused& refusal) {
     // The newest run may have been removed since the list was read.
     if (!relist) return refresh(client, view, known, true);
-    failed = {.connection = Connection::connected, .problem = refusal.what(), .runs = std::move(runs)};
+    return if_news({.connection = Connection::connected, .problem = refusal.what(), .runs = std::move(runs)},
+                   view, known);
   } catch (const std::exception& error) {
-    failed = known;
-    failed.connection = Connection::lost;
-    failed.problem = error.what();
+    return lose_connection(view, known, error.what());
   }
-  failed.view = view;
-  const bool is_news = failed.connection != known.connection || failed.problem != known.problem ||
-                       view != known.view || !std::ranges::equal(failed.runs, known.runs, same_progress);
-  return is_news ? std::optional(std::move(failed)) : std::nullopt;
+}
+
+std::optional<Snapshot> lose_connection(const View& view, const Snapshot& known, const std::string& reason) {
+  Snapshot stale = known;
+  stale.connection = Connection::lost;
+  stale.problem = reason;
+  return if_news(std::move(stale), view, known);
 }
 
 }  // namespace monitor::gui

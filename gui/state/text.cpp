@@ -1,8 +1,13 @@
 #include "gui/state/text.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <ctime>
 #include <format>
+#include <fstream>
 #include <ranges>
 
 #include "kernels/core/tensor_view.hpp"
@@ -43,11 +48,26 @@ std::string with_parts_cut(std::string_view text, std::size_t characters) {
 
 }  // namespace
 
+std::string printable_lines(std::string_view text) {
+  std::string shown;
+  for (const auto line : std::views::split(text, '\n')) shown += printable({line.begin(), line.end()}) + '\n';
+  return shown.erase(shown.find_last_not_of('\n') + 1);
+}
+
 std::string brief(std::optional<double> value) {
   return with_digits(value, value && std::abs(*value) < 1e7 && *value == std::round(*value) ? 7 : 4);
 }
 
 std::string exact(std::optional<double> value) { return with_digits(value, 9); }
+
+std::string compact(double value) {
+  double reduced = value;
+  for (const char* unit : {"", "k", "M", "G", "T"}) {
+    if (std::abs(reduced) < 999.5) return with_digits(reduced, 3) + unit;
+    reduced /= 1000;
+  }
+  return with_digits(value, 2);
+}
 
 std::string percent(std::optional<double> share) {
   if (!share) return kNothing;
@@ -67,6 +87,26 @@ std::string shape_text(std::span<const std::int64_t> shape) {
   return text.empty() ? "scalar" : text;
 }
 
+std::string local_time(std::int64_t time_ns) {
+  const std::time_t seconds = time_ns / 1'000'000'000;
+  std::tm parts{};
+  std::array<char, 32> buffer{};
+  return {buffer.data(),
+          std::strftime(buffer.data(), buffer.size(), "%b %-d %H:%M", ::localtime_r(&seconds, &parts))};
+}
+
+std::string duration_text(std::int64_t ns) {
+  const std::int64_t seconds = std::max<std::int64_t>(ns, 0) / 1'000'000'000;
+  if (seconds < 60) return std::format("{} s", seconds);
+  if (seconds < 3600) return std::format("{} min {} s", seconds / 60, seconds % 60);
+  return std::format("{} h {} min", seconds / 3600, seconds / 60 % 60);
+}
+
+std::string scale_text(double loss_scale) {
+  int exponent = 0;
+  return std::frexp(loss_scale, &exponent) == 0.5 ? std::format("2^{}", exponent - 1) : brief(loss_scale);
+}
+
 std::string coordinates(std::uint64_t index, std::span<const std::int64_t> shape) {
   return model::bracketed(kernels::coordinates_of(index, shape));
 }
@@ -79,6 +119,16 @@ std::string elided(std::string_view text, std::size_t characters) {
     if (length(shown) <= characters) return shown;
   }
   return std::string(head(shown, characters - 1)) + "…";
+}
+
+bool replace_file(const std::filesystem::path& file, std::string_view text) {
+  const std::filesystem::path draft = std::format("{}.{}", file.string(), ::getpid());
+  std::error_code error;
+  const bool written = static_cast<bool>((std::ofstream(draft) << text).flush());
+  if (written) std::filesystem::rename(draft, file, error);
+  const bool replaced = written && !error;
+  if (!replaced) std::filesystem::remove(draft, error);
+  return replaced;
 }
 
 }  // namespace monitor::gui

@@ -10,14 +10,16 @@ namespace {
 // Past this ratio of greatest to least, a linear axis would flatten a loss's healthy part.
 constexpr double kLinearLossRatio = 20;
 
-Axis axis_of(const query::Series& series, Metric metric, Span span) {
-  std::vector<double> values;
+void add_values_in_sight(const query::Series& series, Metric metric, Span span, std::vector<double>& values) {
   for (const query::Bucket& bucket : series.buckets) {
     const auto& extent = extent_of(bucket, metric);
     const bool in_sight = static_cast<double>(bucket.last_step) >= span.from &&
                           static_cast<double>(bucket.first_step) <= span.to;
     if (extent && in_sight) values.insert(values.end(), {extent->min, extent->max});
   }
+}
+
+Axis axis_of(std::vector<double> values, Metric metric) {
   if (values.empty()) return {};
   const auto [least, greatest] = std::ranges::minmax(values);
   const bool suits_linear = least <= 0 || greatest / kLinearLossRatio < least;
@@ -26,22 +28,22 @@ Axis axis_of(const query::Series& series, Metric metric, Span span) {
   return axis_for(values, metric == Metric::loss_scale ? Scale::octaves : Scale::decades);
 }
 
-void append(Points& points, double step, double position) {
-  points.steps.push_back(step);
-  points.positions.push_back(position);
-}
-
-Points lone_points(const Points& line) {
-  Points dots;
-  const auto is_break = [&](std::size_t i) {
-    return i >= line.steps.size() || std::isnan(line.positions[i]);
-  };
-  for (std::size_t i = 0; i < line.steps.size(); ++i) {
-    if (!is_break(i) && (i == 0 || is_break(i - 1)) && is_break(i + 1)) {
-      append(dots, line.steps[i], line.positions[i]);
+Points line_of(const query::Series& series, Metric metric, const Axis& axis) {
+  Points line;
+  for (const query::Bucket& bucket : series.buckets) {
+    const double step = middle_of(bucket);
+    if (const auto& extent = extent_of(bucket, metric)) {
+      double first = axis.position(extent->min);
+      double second = axis.position(extent->max);
+      if (!line.positions.empty() && line.positions.back() > (first + second) / 2) std::swap(first, second);
+      append(line, step, first);
+      if (second != first) append(line, step, second);
+    } else if (non_finite_steps(bucket, metric) > 0 || bucket.gap_steps > 0 ||
+               (metric == Metric::grad_norm && bucket.absent_steps > 0)) {
+      append(line, step, std::numeric_limits<double>::quiet_NaN());
     }
   }
-  return dots;
+  return line;
 }
 
 }  // namespace
@@ -65,25 +67,16 @@ std::uint64_t non_finite_steps(const query::Bucket& bucket, Metric metric) {
   return metric == Metric::grad_norm ? bucket.non_finite_steps : 0;
 }
 
-Curve curve_of(const query::Series& series, Metric metric, Span span) {
-  Curve curve{.axis = axis_of(series, metric, span)};
-  Points& line = curve.line;
+Curve curve_of(const query::Series& series, Metric metric, Span span, const query::Series* other) {
+  std::vector<double> values;
+  add_values_in_sight(series, metric, span, values);
+  if (other != nullptr) add_values_in_sight(*other, metric, span, values);
+  Curve curve{.axis = axis_of(std::move(values), metric)};
+  curve.line = line_of(series, metric, curve.axis);
+  if (other != nullptr) curve.other = line_of(*other, metric, curve.axis);
   for (const query::Bucket& bucket : series.buckets) {
-    const double step = middle_of(bucket);
-    const bool is_bad = non_finite_steps(bucket, metric) > 0;
-    if (is_bad) curve.non_finite.push_back(step);
-
-    if (const auto& extent = extent_of(bucket, metric)) {
-      double first = curve.axis.position(extent->min);
-      double second = curve.axis.position(extent->max);
-      if (!line.positions.empty() && line.positions.back() > (first + second) / 2) std::swap(first, second);
-      append(line, step, first);
-      if (second != first) append(line, step, second);
-    } else if (is_bad || bucket.gap_steps > 0 || (metric == Metric::grad_norm && bucket.absent_steps > 0)) {
-      append(line, step, std::numeric_limits<double>::quiet_NaN());
-    }
+    if (non_finite_steps(bucket, metric) > 0) curve.non_finite.push_back(middle_of(bucket));
   }
-  curve.dots = lone_points(line);
   return curve;
 }
 

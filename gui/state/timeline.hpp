@@ -22,15 +22,20 @@ struct Points {
   std::vector<double> positions;  // on the curve's axis
 };
 
+inline void append(Points& points, double step, double position) {
+  points.steps.push_back(step);
+  points.positions.push_back(position);
+}
+
 struct Curve {
   Axis axis;
-  Points line;  // through each bucket's least and greatest value; a NaN breaks it where values are missing
-  Points dots;  // values with a break on both sides, which a line would not show
+  Points line;   // through each bucket's least and greatest value; a NaN breaks it where values are missing
+  Points other;  // of an overlaid run
   std::vector<double> non_finite;  // steps
 };
 
 // The axis fits the values within `span`.
-Curve curve_of(const query::Series& series, Metric metric, Span span);
+Curve curve_of(const query::Series& series, Metric metric, Span span, const query::Series* other = nullptr);
 
 double middle_of(const query::Bucket& bucket);
 

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "libmonitor/query/rows.hpp"
 
@@ -23,18 +24,22 @@ struct TensorKey {
   std::string name;
   std::string kind;  // empty for any
 
-  [[nodiscard]] bool matches(const query::TensorRow& row) const {
+  [[nodiscard]] bool matches(const auto& row) const {
     return row.name == name && (kind.empty() || row.kind == kind);
   }
   bool operator==(const TensorKey&) const = default;
 };
+
+inline constexpr std::size_t kMaxPinned = 3;
 
 struct View {
   std::string run;           // an id or a name
   std::optional<Span> span;  // of the step axis
   std::optional<std::int64_t> step;
   std::optional<TensorKey> tensor;
-  std::uint64_t buckets = 1024;  // as many as the plots can show
+  std::vector<TensorKey> pinned;  // shown beside the selected one
+  std::string overlay;            // another run's id or name
+  std::uint64_t buckets = 1024;   // as many as the plots can show
 
   [[nodiscard]] bool following() const { return !span && !step; }
   bool operator==(const View&) const = default;

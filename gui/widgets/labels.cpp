@@ -1,6 +1,7 @@
 #include "gui/widgets/labels.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "gui/state/text.hpp"
 
@@ -18,6 +19,17 @@ void wrapped(std::string_view words, ImU32 color) {
   ImGui::PopTextWrapPos();
 }
 
+void two_lines(std::string_view words, ImU32 color) {
+  const float width = ImGui::GetContentRegionAvail().x;
+  std::string shown(words);
+  for (std::size_t end = words.size(); size_of(shown, width).y > 2 * ImGui::GetTextLineHeight() && end > 0;) {
+    end = words.rfind(' ', end - 1) == std::string_view::npos ? 0 : words.rfind(' ', end - 1);
+    shown = std::string(words.substr(0, end)) + "…";
+  }
+  wrapped(shown, color);
+  if (shown != words) hint(words);
+}
+
 void right_aligned(std::string_view words, ImU32 color) {
   const float spare = ImGui::GetContentRegionAvail().x - size_of(words).x;
   ImGui::SetCursorPosX(ImGui::GetCursorPosX() + std::max(spare, 0.0F));
@@ -25,11 +37,9 @@ void right_aligned(std::string_view words, ImU32 color) {
 }
 
 void name(std::string_view words, ImU32 color, float reserved) {
-  const std::string whole = printable(words);
-  const float room = std::max(ImGui::GetContentRegionAvail().x - reserved, 0.0F);
-  const std::string shown = elided(whole, static_cast<std::size_t>(room / character_width()));
+  const std::string shown = fitted(words, ImGui::GetContentRegionAvail().x - reserved);
   text(shown, color);
-  if (shown != whole && ImGui::IsItemHovered()) tooltip(whole);
+  if (shown != words) hint(printable(words));
 }
 
 void title(std::string_view words, std::string_view note) {
@@ -38,7 +48,7 @@ void title(std::string_view words, std::string_view note) {
     text(words);
   }
   ImGui::SameLine();
-  text(note, color::kDim);
+  text(note, ink.dim);
 }
 
 void tooltip(std::string_view words) {
@@ -49,8 +59,12 @@ void tooltip(std::string_view words) {
   ImGui::EndTooltip();
 }
 
+void hint(std::string_view words) {
+  if (ImGui::IsItemHovered()) tooltip(words);
+}
+
 void field(std::string_view label, std::string_view value, ImU32 color) {
-  text(label, color::kDim);
+  text(label, ink.dim);
   ImGui::SameLine(0, character_width());
   text(value, color);
 }
@@ -61,8 +75,21 @@ void placeholder(std::string_view words) {
   ImGui::SetCursorPos({ImGui::GetCursorPosX() + std::max((room.x - size.x) / 2, 0.0F),
                        ImGui::GetCursorPosY() + std::max((room.y - size.y) / 2, 0.0F)});
   ImGui::PushTextWrapPos(ImGui::GetCursorPosX() + room.x);
-  text(words, color::kDim);
+  text(words, ink.dim);
   ImGui::PopTextWrapPos();
+}
+
+void text_at(ImVec2 point, ImVec2 anchor, std::string_view words, ImU32 color, ImU32 backing) {
+  const ImVec2 size = size_of(words);
+  const ImVec2 corner{std::round(point.x - anchor.x * size.x), std::round(point.y - anchor.y * size.y)};
+  ImDrawList& canvas = *ImGui::GetWindowDrawList();
+  canvas.AddRectFilled({corner.x - em(0.15F), corner.y}, {corner.x + size.x + em(0.15F), corner.y + size.y},
+                       backing);
+  canvas.AddText(corner, color, words.data(), words.data() + words.size());
+}
+
+std::string fitted(std::string_view name, float width) {
+  return elided(printable(name), static_cast<std::size_t>(std::max(width, 0.0F) / character_width()));
 }
 
 ImVec2 size_of(std::string_view words, float wrap_width) {

@@ -5,21 +5,45 @@
 namespace monitor::gui {
 
 Mark mark_of(query::Severity severity) {
-  if (severity == query::Severity::critical) return {"◆", color::kCritical};
-  return severity == query::Severity::warning ? Mark{"▲", color::kWarning} : Mark{"●", color::kBlue};
+  if (severity == query::Severity::critical) return {"◆", ink.critical};
+  return severity == query::Severity::warning ? Mark{"▲", ink.warning} : Mark{"●", ink.blue};
 }
 
 Mark mark_of(query::RunState state) {
   switch (state) {
     case query::RunState::running:
-      return {"▶", color::kGood};
+      return {"▶", ink.good};
     case query::RunState::stalled:
       return mark_of(query::Severity::warning);
     case query::RunState::finished:
-      return {"■", color::kDim};
+      return {"■", ink.dim};
     default:
       return mark_of(query::Severity::critical);
   }
+}
+
+Mark mark_of(query::Decision decision) {
+  switch (decision) {
+    case query::Decision::grow:
+      return {"↑", ink.good};
+    case query::Decision::backoff:
+      return {"↓", ink.warning};
+    case query::Decision::hold:
+      return {"=", ink.warning};
+    default:
+      return {"↕", ink.blue};
+  }
+}
+
+Mark mark_of(const query::RunRow& run) {
+  if (run.ending == query::Ending::exception) return mark_of(query::Severity::critical);
+  return run.ending == query::Ending::interrupted ? Mark{"■", ink.warning} : mark_of(run.state);
+}
+
+std::string state_text(const query::RunRow& run) {
+  const bool says_more = run.ending == query::Ending::exception || run.ending == query::Ending::interrupted;
+  return std::string(mark_of(run).symbol) + " " +
+         std::string(says_more ? query::name_of(*run.ending) : query::name_of(run.state));
 }
 
 void draw_mark(ImDrawList& canvas, ImVec2 centre, Mark mark) {
@@ -34,14 +58,14 @@ void draw_health(ImDrawList& canvas, ImVec2 top_left, ImVec2 bottom_right, Healt
   };
   switch (health) {
     case Health::finite:
-      return fill(0, 0.3F, color::kGood);
+      return fill(0, 0.3F, ink.good);
     case Health::skipped:
-      return fill(0, 0.65F, color::kWarning);
+      return fill(0, 0.65F, ink.warning);
     case Health::non_finite:
-      return fill(0, 1, color::kCritical);
+      return fill(0, 1, ink.critical);
     case Health::missing:
-      fill(0, 1, color::kWell);
-      for (const float stripe : {0.0F, 0.42F, 0.84F}) fill(stripe, stripe + 0.16F, color::kDim);
+      fill(0, 1, ink.well);
+      for (const float stripe : {0.0F, 0.42F, 0.84F}) fill(stripe, stripe + 0.16F, ink.dim);
   }
 }
 

@@ -15,12 +15,17 @@ struct Mark {
 
 Mark mark_of(query::Severity severity);
 Mark mark_of(query::RunState state);
+Mark mark_of(query::Decision decision);
 
 // The mark and the state's name.
 template <class State>
 std::string labelled(State state) {
   return std::string(mark_of(state).symbol) + " " + std::string(query::name_of(state));
 }
+
+// A run's state, or how it ended where that says more.
+Mark mark_of(const query::RunRow& run);
+std::string state_text(const query::RunRow& run);
 
 void draw_mark(ImDrawList& canvas, ImVec2 centre, Mark mark);
 

@@ -3,6 +3,7 @@
 
 #include <catch2/catch_test_macros.hpp>
 
+#include "gui/state/errands.hpp"
 #include "gui/state/navigate.hpp"
 #include "tests/gui/trainer.hpp"
 #include "tests/support/process.hpp"
@@ -22,7 +23,8 @@ bool shows_step(const Feed& feed, std::int64_t step) {
 
 TEST_CASE("the feed finds a new run, follows it, and holds a paused step", "[gui]") {
   const test::Sandbox sandbox;
-  Feed feed(query::Client(), {}, [] {});
+  Source source;
+  Feed feed(source, {}, [] {});
   REQUIRE(shows(feed, [](const Snapshot& now) { return now.connection == Connection::connected; }));
   CHECK_FALSE(feed.latest()->run);
 
@@ -57,7 +59,8 @@ TEST_CASE("the tensor shown first is the damaged one, and an alert is read once"
   const test::Sandbox sandbox;
   test::Trainer trainer("damaged");
   trainer.step(NAN);
-  const Feed feed(query::Client(), {}, [] {});
+  Source source;
+  const Feed feed(source, {}, [] {});
   REQUIRE(shows_step(feed, 0));
   CHECK(feed.latest()->tensor.value().name == "down");
 
@@ -84,7 +87,8 @@ TEST_CASE("without its daemon the feed keeps the last data, and recovers when on
   test::Trainer trainer("kept");
   trainer.steps(3);
   trainer.close();
-  const Feed feed(query::Client(sandbox.paths().query_socket()), {}, [] {});  // this one starts no daemon
+  Source source({.socket = sandbox.paths().query_socket()});  // this one starts no daemon
+  const Feed feed(source, {}, [] {});
   REQUIRE(shows_step(feed, 2));
 
   REQUIRE(query::Client().stop());
@@ -95,6 +99,30 @@ TEST_CASE("without its daemon the feed keeps the last data, and recovers when on
   next.steps(7);
   CHECK(shows_step(feed, 6));
   CHECK(feed.latest()->problem.empty());
+}
+
+TEST_CASE("questions that pass while one is under way are not asked, and the last one is", "[gui]") {
+  Errands errands([] {});
+  Inquiry<int> inquiry;
+  std::promise<void> gate;
+  std::vector<int> asked;
+  const auto ask = [&, open = gate.get_future().share()](const char* subject, int value) {
+    return inquiry.ask(errands, {subject, std::to_string(value)}, [&asked, open, value] {
+      open.wait();
+      asked.push_back(value);
+      return value;
+    });
+  };
+  for (const int value : {1, 2, 3}) CHECK(ask("a", value) == nullptr);
+  gate.set_value();
+  errands.finish();
+  CHECK(*ask("a", 3) == 1);
+  errands.finish();
+  CHECK(*ask("a", 3) == 3);
+  CHECK_FALSE(errands.finish());
+  CHECK(asked == std::vector{1, 3});
+  CHECK(ask("b", 3) == nullptr);  // not the answer about "a"
+  errands.finish();
 }
 
 }  // namespace

@@ -1,8 +1,11 @@
-// The tensor table's order, the histogram's bars and the text of both.
+// The tensor table's order, the heat map's shades, the histogram's bars, and their text.
+#include <algorithm>
 #include <catch2/catch_approx.hpp>
 #include <catch2/catch_test_macros.hpp>
 #include <cmath>
+#include <numeric>
 
+#include "gui/state/heat.hpp"
 #include "gui/state/magnitudes.hpp"
 #include "gui/state/tensor_order.hpp"
 #include "gui/state/text.hpp"
@@ -19,7 +22,7 @@ Names arranged(const TensorOrder& order) {
       {.name = "blocks.2.qkv", .dtype = "float32", .count = 4, .nan_count = 1, .figures = {.l2_norm = 3}},
       {.name = "blocks.2.mlp", .dtype = "float16", .count = 4, .figures = {.l2_norm = 1}}};
   Names names;
-  for (const query::TensorRow* row : arrange(rows, order)) names.push_back(row->name);
+  for (const Line& line : arrange(rows, order)) names.push_back(std::string(line.depth, ' ') + line.label);
   return names;
 }
 
@@ -41,6 +44,74 @@ TEST_CASE("the filter needs all of its words, in any case and order", "[gui]") {
   CHECK(arranged({.filter = " qkv  Blocks "}) == Names{"blocks.10.QKV", "blocks.2.qkv"});
   CHECK(arranged({.filter = "qkv float16"}) == Names{"blocks.10.QKV"});
   CHECK(arranged({.filter = ".*"}).empty());
+}
+
+TEST_CASE("a tree groups what shares a prefix, and sorts modules by their totals", "[gui]") {
+  CHECK(arranged({.tree = true}) == Names{"blocks", " 10.QKV", " 2", "frozen"});
+  CHECK(arranged({.tree = true, .toggled = {"blocks."}}) == Names{"blocks", "frozen"});
+  CHECK(arranged({.column = Column::l2_norm, .descending = true, .tree = true, .toggled = {"blocks.2."}}) ==
+        Names{"blocks", " 2", "  qkv", "  mlp", " 10.QKV", "frozen"});
+  CHECK(arranged({.filter = ".2.", .tree = true}) == Names{"blocks.2", " qkv", " mlp"});
+}
+
+TEST_CASE("a module's norm is that of its gradients, with no weight among them", "[gui]") {
+  const std::vector<query::TensorRow> rows{
+      {.name = "fc.w", .kind = "gradient", .count = 2, .figures = {.l2_norm = 3}},
+      {.name = "fc.w", .kind = "weight", .count = 2, .figures = {.l2_norm = 99}},
+      {.name = "fc.b", .kind = "gradient", .count = 1, .figures = {.l2_norm = 4}}};
+  const std::vector<Line> lines = arrange(rows, {.tree = true});
+  CHECK(row_of(lines.front(), rows).figures.l2_norm == 5);
+  CHECK(lines.back().label == "fc.w (weight)");
+}
+
+// Tensor i is steady at 10^(i % 7).
+query::Grid steady_grid(std::size_t tensors, std::int64_t steps) {
+  query::Grid grid{.tensors = std::vector<query::TensorName>(tensors)};
+  for (std::int64_t step = 0; step < steps; ++step) grid.columns.push_back({step, step, 1});
+  for (std::size_t i = 0; i < tensors; ++i) grid.max.insert(grid.max.end(), steps, std::pow(10.0F, i % 7));
+  grid.min = grid.max;
+  grid.non_finite.resize(grid.max.size());
+  return grid;
+}
+
+TEST_CASE("a small tensor's spike shows against its baseline, also among more tensors than rows", "[gui]") {
+  query::Grid grid = steady_grid(700, 40);
+  grid.max[grid.cell(350, 30)] = grid.min[grid.cell(350, 30)] = 50;
+  const Heat heat = heat_of(grid, true);
+  CHECK(heat.measured[grid.cell(350, 30)] == Catch::Approx(50));
+
+  std::vector<std::size_t> all(700);
+  std::iota(all.begin(), all.end(), 0);
+  const std::vector<Shade> shades = squeeze(heat, all, 10);
+  const auto level = [&](const char* label) {
+    return std::ranges::find(heat.legend, label, &Tick::label)->position;
+  };
+  for (std::size_t i = 0; i < shades.size(); ++i) {
+    const Span expected = i == 5 * 40 + 30 ? Span{level("×4"), level("×100")} : Span{0.49, 0.51};
+    CHECK(expected.contains(heat.level_of(shades[i])));
+  }
+  const Heat absolute = heat_of(grid, false);
+  CHECK(absolute.shades[grid.cell(350, 30)] < absolute.shades[grid.cell(352, 0)]);
+}
+
+TEST_CASE("a drop within a column shows, and neither a NaN nor a missing value looks usual", "[gui]") {
+  query::Grid grid = steady_grid(1, 40);
+  grid.width = 8;
+  grid.min[20] = 0;
+  grid.non_finite[25] = 1;
+  grid.min[30] = grid.max[30] = NAN;
+  const Heat heat = heat_of(grid, true);
+  CHECK(heat.level_of(heat.shades[20]) == 0);
+  CHECK(heat.shades[25] == kNonFinite);
+  CHECK(heat.shades[30] == kNoValue);
+  CHECK(heat.level_of(heat.shades[31]) == Catch::Approx(0.5));
+}
+
+TEST_CASE("linear bars join whole bins and lose no element", "[gui]") {
+  const auto bars = linear_bars({.edges = {-2, -1, -0.1, 0.1, 0.2, 4}, .counts = {1, 20, 0, 300, 4000}}, 1);
+  REQUIRE(bars.size() == 3);
+  CHECK(bars[1].values == Span{-1, 0.1});
+  CHECK(bars[0].count + bars[1].count + bars[2].count == 4321);
 }
 
 TEST_CASE("values spread evenly over the logarithm give bars of one height", "[gui]") {

@@ -33,13 +33,6 @@ TEST_CASE("a NaN in a series is marked, breaks the line and leaves the axis alon
   CHECK(curve.non_finite == std::vector<double>{2});
   REQUIRE(curve.line.steps == std::vector<double>{0, 1, 2, 3, 4});
   CHECK(std::isnan(curve.line.positions[2]));
-  CHECK(curve.dots.steps.empty());
-}
-
-TEST_CASE("a lone value between two bad steps is drawn as a dot", "[gui]") {
-  const Curve curve = curve_of(series_of({1, 1, NAN, 100, INFINITY, 1, 1}), Metric::grad_norm, {0, 6});
-  CHECK(curve.dots.steps == std::vector<double>{3});
-  CHECK(curve.dots.positions == std::vector{curve.axis.position(100)});
 }
 
 TEST_CASE("the line of a wide bucket reaches its least and greatest value", "[gui]") {
