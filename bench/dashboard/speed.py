@@ -111,9 +111,7 @@ def measure(folder: Path, run: str, view: str, daemon: int) -> str:
 
 def main() -> None:
     status = subprocess.run(["monitorctl", "status", "--json"], check=True, stdout=subprocess.PIPE).stdout
-    print(
-        "| View | Open, s: shown / loaded | Frame, ms: median / 95% / most | Peak MB | Idle: window / daemon |"
-    )
+    print("| View | Shown / loaded, s | Frame median / 95% / most, ms | Peak MB | Idle window / daemon |")
     print("|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         for view in sys.argv[2:] or VIEWS:

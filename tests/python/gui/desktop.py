@@ -48,7 +48,7 @@ def read_transcript(file):
 
 
 def blemishes(texts):
-    """Words that are cut off or lie on one another. A line's box has blank room above and below its letters."""
+    """Words that are cut off or lie on one another. A line's box is higher than its letters."""
     words = [text for text in texts if len(text.words) > 1]
     found = [f"cut: {text}" for text in words if text.cut]
     for a, b in itertools.combinations(words, 2):

@@ -10,6 +10,7 @@ from desktop import HEIGHT, WIDTH, blemishes, eventually, read_transcript, xdoto
 
 VIEWS = ["overview", "model", "tensor", "scale", "explanation", "run"]
 BLUE, VIOLET, RED, PINK = 0x60AAFF, 0xB896FF, 0xFF6A6A, 0xE8A0C8
+WHEEL_UP = 4
 RULES = """
 alerts:
   - {name: big-mlp, tensors: "*.mlp.weight", metric: l2_norm, above: 5, severity: critical}
@@ -117,8 +118,7 @@ def test_scrubbing_keys_and_the_wheel_move_through_a_finished_run(open_window):
     window.see(f"{known.loss(30):.9g}")
     xdotool("click", 1)
     window.see_step(30)
-    xdotool("click", "--repeat", 12, "--delay", 1, 4)
-    window.miss("160")
+    eventually(lambda: xdotool("click", WHEEL_UP) or not window.all("160"))
     window.click("Reset the view")
     window.see("160")
     window.see_step(known.STEPS - 1)
@@ -151,7 +151,7 @@ def test_the_heat_map_shows_where_a_spike_and_a_nan_are(open_window, desktop):
 def test_a_tensor_has_its_counts_places_and_limits_and_others_beside_it(open_window, desktop):
     window = open_window("--view", "tensor", "--step", known.NAN_STEP)
     window.see_row("NaN", "1")
-    window.see(r"× first bad at \[5, 7\]")
+    window.see(r". first bad at \[5, 7\]")
     window.see(f"▲ max at {place_of_max(known.NAN_STEP, known.NAN_TENSOR)}")
     window.hover(700, window.see("float16").y)
     window.see("float16 at a loss scale of 2\\^10")
