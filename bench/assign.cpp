@@ -38,7 +38,7 @@ class Copies {
   Copies(const GradientSet& set, std::size_t count) : bytes_(set.bytes()), lists_(count) {
     for (List& list : lists_) {
       memory_.push_back(make_gradients(set, memory_.size()));
-      for (const auto& [view, in_totals] : set.inputs(memory_.back().get())) {
+      for (const auto& [view, in_totals, in_norm] : set.inputs(memory_.back().get())) {
         list.add({const_cast<void*>(view.data), view.dtype, view.layout, kGpu});
       }
     }

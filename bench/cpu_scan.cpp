@@ -50,7 +50,8 @@ class Bench {
     check(name, inputs, step, read_totals(output));
 
     std::size_t bytes = 0;
-    for (const auto& [view, in_totals] : inputs) bytes += view.layout.count() * step * size_of(view.dtype);
+    for (const auto& [view, in_totals, in_norm] : inputs)
+      bytes += view.layout.count() * step * size_of(view.dtype);
     const double ceiling_ms = ceiling_ms_ * static_cast<double>(bytes) / static_cast<double>(buffer_.size());
     print_row({name, std::string(name_of(inputs[0].view.dtype)), std::to_string(bytes / 1'000'000),
                as_ms(ceiling_ms), as_ms(ms), as_share(ceiling_ms, ms)});
@@ -65,7 +66,7 @@ class Bench {
              const Totals& found) const {
     std::uint64_t non_finite_count = 0;
     double squares = 0;
-    for (const auto& [view, in_totals] : inputs) {
+    for (const auto& [view, in_totals, in_norm] : inputs) {
       std::size_t at = (static_cast<const std::byte*>(view.data) - data()) / size_of(view.dtype) % kPeriod;
       for (auto left = view.layout.count(); left > 0;
            --left, at += at + step < kPeriod ? step : step - kPeriod) {

@@ -29,7 +29,7 @@ struct Timing {
 
 std::vector<Tensor> describe(const GradientSet& set, const std::byte* buffer, monitor_device device) {
   std::vector<Tensor> tensors;
-  for (const auto& [view, in_totals] : set.inputs(buffer)) {
+  for (const auto& [view, in_totals, in_norm] : set.inputs(buffer)) {
     tensors.push_back({std::format("model.layers.{}.weight", tensors.size()),
                        view.data,
                        static_cast<monitor_dtype>(view.dtype),

@@ -27,14 +27,26 @@ void fields(auto& io, Is<model::DamagedAxis> auto& a) {
 
 void fields(auto& io, Is<model::Damage> auto& d) { io(d.tensor, d.shape, d.non_finite_count, d.axes); }
 
+void fields(auto& io, Is<model::RankShare> auto& s) { io(s.owned, s.held_non_finite, s.is_local); }
+
+void fields(auto& io, Is<model::Spot> auto& s) { io(s.tensor, s.coordinates); }
+
+void fields(auto& io, Is<model::Outlier> auto& o) { io(o.rank, o.factor); }
+
+void fields(auto& io, Is<model::Mismatch> auto& m) { io(m.ranks, m.tensor, m.tensor_count); }
+
+void fields(auto& io, Is<model::Coverage> auto& c) {
+  io(c.world_size, c.rank_count, c.missing, c.damaged, c.is_origin, c.spot, c.outlier, c.mismatch);
+}
+
 void fields(auto& io, Is<model::StepSummary> auto& s) {
   io(s.sequence, s.gap_before, s.step, s.time_ns, s.placement, s.has_detail, s.loss, s.scale_before,
      s.scale_after, s.skipped, s.marks, s.clean_steps, s.totals, s.bad_tensor, s.bad_coordinates, s.scalars);
-  io(s.damage, s.bad_steps, s.clean_scale, s.largest_gradient);
+  io(s.damage, s.bad_steps, s.clean_scale, s.largest_gradient, s.ranks.share, s.ranks.coverage);
 }
 
 void fields(auto& io, Is<model::TensorInfo> auto& t) {
-  io(t.name, t.dtype, t.kind, t.absent, t.shape, t.global_shape, t.shard_offset);
+  io(t.name, t.dtype, t.kind, t.absent, t.shape, t.global_shape, t.shard_offset, t.is_replica, t.is_presumed);
 }
 
 void fields(auto& io, Is<kernels::Partial> auto& p) {
@@ -56,7 +68,7 @@ void fields(auto& io, Is<query::Extent> auto& e) { io(e.min, e.max); }
 
 void fields(auto& io, Is<query::Bucket> auto& b) {
   io(b.first_step, b.last_step, b.steps, b.loss, b.grad_norm, b.loss_scale, b.non_finite_steps,
-     b.non_finite_loss_steps, b.skipped_steps, b.absent_steps, b.gap_steps);
+     b.non_finite_loss_steps, b.skipped_steps, b.absent_steps, b.gap_steps, b.incomplete_steps);
 }
 
 void fields(auto& io, Is<ScalarExtent> auto& s) { io(s.name, s.finite, s.non_finite); }
@@ -158,6 +170,7 @@ void restore(model::StepRecord& record, const model::StepSummary& step) {
   record.skipped = step.skipped;
   record.marks = step.marks;
   record.totals = step.totals;
+  record.ranks = step.ranks;
   record.damage = step.damage;
   for (const model::Scalar& scalar : step.scalars) record.scalars.push_back(scalar.value);
 }

@@ -40,6 +40,7 @@ void StepBucket::take(const StepBucket& other) {
   a.skipped_steps += b.skipped_steps;
   a.absent_steps += b.absent_steps;
   a.gap_steps += b.gap_steps;
+  a.incomplete_steps += b.incomplete_steps;
   for (std::size_t i = 0; i < other.scalars.size(); ++i) {
     const ScalarExtent& theirs = other.scalars[i];
     const bool in_step = i < scalars.size() && scalars[i].name == theirs.name;  // as nearly always
@@ -77,7 +78,8 @@ void Buckets::add(const model::StepSummary& step) {
                      .non_finite_steps = step.totals.non_finite_count > 0 ? 1U : 0U,
                      .non_finite_loss_steps = std::isfinite(step.loss.value_or(0)) ? 0U : 1U,
                      .skipped_steps = step.skipped.value_or(false) ? 1U : 0U,
-                     .absent_steps = step.totals.tensor_count == 0 ? 1U : 0U}};
+                     .absent_steps = step.totals.tensor_count == 0 ? 1U : 0U,
+                     .incomplete_steps = step.ranks.is_complete() ? 0U : 1U}};
   for (const auto& [name, value] : step.scalars) {
     bucket.scalars.push_back({name, extent_of(value), !std::isfinite(value)});
   }

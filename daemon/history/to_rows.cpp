@@ -34,7 +34,9 @@ query::StepRow row_of(const model::StepSummary& step, query::Detail detail) {
           .time_ns = step.time_ns,
           .scalars = step.scalars,
           .loss_inferred = step.marks.loss_inferred,
-          .spiked = step.marks.spiked};
+          .spiked = step.marks.spiked,
+          .complete = step.ranks.is_complete(),
+          .ranks = step.ranks.coverage};
 }
 
 std::vector<query::TensorRow> rows_of(const model::StepRecord& record, const query::TensorsQuery& query) {
@@ -49,7 +51,8 @@ std::vector<query::TensorRow> rows_of(const model::StepRecord& record, const que
                     .absent = tensor.absent,
                     .step = record.step,
                     .global_shape = tensor.global_shape,
-                    .shard_offset = tensor.shard_offset});
+                    .shard_offset = tensor.shard_offset,
+                    .complete = record.ranks.is_complete()});
     if (tensor.absent) continue;
     add_figures(rows.back(), record.tensors[i], divisor_for(tensor, record.scale_before), query.histograms);
   }

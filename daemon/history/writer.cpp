@@ -85,6 +85,10 @@ void Writer::add_thinned(const model::StepRecord& record, const model::StepSumma
   buckets_.add(step);
 
   query::RunRow& run = head_.run;
+  if (const auto& share = step.ranks.share) {
+    run.device = share->device;
+    run.is_before_reduce = share->is_local;
+  }
   ++run.steps;
   run.gap_steps += step.gap_before;
   run.first_step = std::min(run.first_step.value_or(step.step), step.step);

@@ -1,5 +1,8 @@
 #include "daemon/ingest/journal_reader.hpp"
 
+#include <cstring>
+
+#include "libmonitor/model/merge.hpp"
 #include "libmonitor/os/clock.hpp"
 #include "libmonitor/protocol/codec.hpp"
 #include "libmonitor/protocol/error.hpp"
@@ -66,7 +69,7 @@ model::StepRecord JournalReader::record_of(std::uint64_t sequence, const Slot& s
                   .spiked = (slot.flags & Slot::kSpiked) != 0,
                   .gave_up = (slot.flags & Slot::kGaveUp) != 0};
   if ((slot.flags & Slot::kSkipsOverflow) != 0) {
-    record.skipped = record.totals.non_finite_count > 0 || record.marks.spiked;
+    record.skipped = slot.outcome.non_finite_count > 0 || record.marks.spiked;
   }
   record.scalars.assign(slot.scalars.begin(), slot.scalars.begin() + std::ssize(schema_->scalar_names));
 
@@ -74,6 +77,11 @@ model::StepRecord JournalReader::record_of(std::uint64_t sequence, const Slot& s
   if (!schema_->tensors.empty() && memory_.read(ring, slot.scan.detail, bytes_)) {
     record.tensors = protocol::decode_detail(bytes_, schema_->tensors.size());
     record.damage = protocol::decode_damage(bytes_, *schema_);
+  }
+  if (is_rank_) {
+    const auto device = memory_->device;
+    model::add_share(record, (slot.flags & Slot::kReduced) != 0,
+                     {device.data(), ::strnlen(device.data(), device.size())});
   }
   return record;
 }

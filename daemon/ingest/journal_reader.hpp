@@ -14,8 +14,8 @@ class JournalReader {
   static constexpr std::uint64_t kBatchSlots = 64;
   static constexpr std::uint64_t kBatchesInRing = protocol::kSlots / kBatchSlots + 2;
 
-  JournalReader(const protocol::SharedMemory& memory, std::uint64_t last_sequence)
-      : memory_(memory), last_(last_sequence) {}
+  JournalReader(const protocol::SharedMemory& memory, std::uint64_t last_sequence, bool is_rank = false)
+      : memory_(memory), is_rank_(is_rank), last_(last_sequence) {}
 
   // Passes on some of the new steps, and returns whether more are waiting. Once the trainer has `ended`,
   // a step no longer waits for its scaler's decision. Throws protocol::Error for nonsense.
@@ -29,6 +29,7 @@ class JournalReader {
   void load_schema(protocol::Span span);
 
   const protocol::SharedMemory& memory_;
+  bool is_rank_;  // of a job of several
   std::uint64_t last_;
   std::vector<protocol::Slot> slots_;
   std::vector<std::byte> bytes_;

@@ -31,7 +31,8 @@ model::RunInfo run_of(const protocol::Hello& hello, pid_t pid) {
           .pid = pid,
           .command = hello.command.str(),
           .started_ns = hello.started_ns,
-          .slurm_job = slurm_job.empty() ? std::nullopt : std::optional(slurm_job)};
+          .slurm_job = slurm_job.empty() ? std::nullopt : std::optional(slurm_job),
+          .world_size = static_cast<std::int32_t>(hello.world_size)};
 }
 
 std::unique_ptr<RunSink> open_sink(RunSinks& sinks, const protocol::Hello& hello, const Socket& socket) {
@@ -52,7 +53,7 @@ class Session {
         trainer_(socket.watch_peer()),
         memory_(std::move(memory)),
         sink_(open_sink(sinks, hello, socket)),
-        reader_(memory_, sink_->stored_sequence()) {}
+        reader_(memory_, sink_->stored_sequence(), hello.world_size > 1) {}
 
   // Returns whether the run has ended.
   bool serve(const AttachLane& attach, int stop) {
@@ -95,6 +96,7 @@ class Session {
   void commit() {
     for (const std::string& line : sink_->commit()) socket_.send({Message::Type::notice, 0, {line}});
     for (const model::Alert& alert : sink_->take_alerts()) socket_.send(protocol::alert_message(alert));
+    for (const model::Alert& alert : sink_->take_echoes()) socket_.send(protocol::alert_message(alert));
     protocol::store(memory_->journal.stored, sink_->stored_sequence());
     next_commit_ = os::Clock::now() + kCommitInterval;
   }

@@ -35,6 +35,9 @@ class RunSink {
   virtual std::vector<model::Alert> take_alerts() = 0;
   [[nodiscard]] virtual const notify::Settings& notify_settings() const = 0;
 
+  // The alerts of this rank's job that another rank passes to the receivers. Only the trainer hears of them.
+  virtual std::vector<model::Alert> take_echoes() { return {}; }
+
   // Commits and ends the run.
   virtual void end(const model::RunEnd& how) = 0;
 };

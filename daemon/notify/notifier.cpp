@@ -51,6 +51,7 @@ class Notifier::Sink : public RunSink {
   [[nodiscard]] std::uint64_t stored_sequence() const override { return recorder_->stored_sequence(); }
   [[nodiscard]] const Settings& notify_settings() const override { return recorder_->notify_settings(); }
   std::vector<model::Alert> take_alerts() override { return std::exchange(alerts_, {}); }
+  std::vector<model::Alert> take_echoes() override { return recorder_->take_echoes(); }
 
   void append(model::StepRecord record) override {
     if (endpoint_ != nullptr) endpoint_->add(run_.id, record);

@@ -127,8 +127,9 @@ class Lane {
     std::vector<kernels::ScanInput> inputs;
     for (const protocol::PlannedTensor& tensor : plan.tensors) {
       const std::byte* data = tensor.layout.count() > 0 ? locate(tensor, plan) : nullptr;
-      inputs.push_back(
-          {{data, static_cast<kernels::DType>(tensor.dtype), tensor.layout}, tensor.in_totals != 0});
+      inputs.push_back({{data, static_cast<kernels::DType>(tensor.dtype), tensor.layout},
+                        tensor.in_totals != 0,
+                        tensor.in_norm != 0});
     }
     device_->set_inputs(inputs);
     detail_bytes_ = protocol::detail_bytes_for(inputs);

@@ -76,11 +76,11 @@ struct Totals {
   bool operator==(const Totals&) const = default;
 };
 
-MONITOR_HD inline Totals totals_of(const Partial& partial, std::uint64_t place) {
+MONITOR_HD inline Totals totals_of(const Partial& partial, std::uint64_t place, bool in_norm = true) {
   const std::uint64_t bad = partial.non_finite_count();
   return {.tensor_count = partial.count > 0 ? 1U : 0U,
           .non_finite_count = bad,
-          .squares = partial.moments.squares(),
+          .squares = in_norm ? partial.moments.squares() : Squares{},
           .bad_tensor_count = bad > 0 ? 1U : 0U,
           .first_bad_tensor = bad > 0 ? place : kNoIndex,
           .first_bad_count = bad,

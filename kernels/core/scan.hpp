@@ -19,6 +19,7 @@ namespace monitor::kernels {
 struct ScanInput {
   TensorView view;
   bool in_totals = true;
+  bool in_norm = true;  // false for a replica, whose squares another rank adds
 
   bool operator==(const ScanInput&) const = default;
 };

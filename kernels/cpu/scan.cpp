@@ -101,7 +101,8 @@ struct Scanner::State {
         used += whole.bins.size();
       }
       output.entry(tensor) = entry;
-      if (inputs[tensor].in_totals) totals = merge(totals, totals_of(entry.partial, tensor));
+      if (inputs[tensor].in_totals)
+        totals = merge(totals, totals_of(entry.partial, tensor, inputs[tensor].in_norm));
     }
     output.header() = {totals, bins_offset(inputs.size()) + used * sizeof(BinCount)};
   }

@@ -141,7 +141,8 @@ __device__ inline std::uint32_t tally(OwnBins& own) {
 __device__ inline void report_task(const ScanArguments& arguments) {
   const Task& task = block_task();
   ScanEntry& entry = block().entry;
-  arguments.totals[task.place] = task.in_totals ? totals_of(entry.partial, task.place) : Totals{};
+  arguments.totals[task.place] =
+      task.in_totals ? totals_of(entry.partial, task.place, task.in_norm) : Totals{};
   std::uint32_t bins = 0;
   for (std::uint32_t& warp_bins : block().warp_bins) bins += std::exchange(warp_bins, bins);
   std::uint64_t before = 0;

@@ -27,6 +27,7 @@ Task task_for(const ScanInput& input, std::vector<IndexedWalk>& walks) {
             .count = view.layout.count(),
             .dtype = view.dtype,
             .in_totals = input.in_totals,
+            .in_norm = input.in_norm,
             .dense = true,
             .in_order = true};
   if (task.count == 0) return task;

@@ -40,6 +40,7 @@ struct Task {
   std::uint8_t lead;
   DType dtype;
   bool in_totals;
+  bool in_norm : 1;
   bool dense : 1;     // ordinals are offsets
   bool in_order : 1;  // ordinals are indices
 };

@@ -11,6 +11,7 @@ add_library(
   host_memory.cpp
   kernels_scan.cpp
   lane.cpp
+  launcher.cpp
   link.cpp
   reductions_api.cpp
   run.cpp

@@ -92,10 +92,11 @@ void Allocations::locate_all(const Description& description) {
   encoded_plan_.clear();
   plan_.tensors.clear();
   exportable_ = true;
-  for (const auto& [view, in_totals] : description.inputs()) {
+  for (const auto& [view, in_totals, in_norm] : description.inputs()) {
     const std::string& name = description.schema().tensors[plan_.tensors.size()].name;
     plan_.tensors.push_back({.dtype = static_cast<std::uint16_t>(view.dtype),
-                             .in_totals = static_cast<std::uint16_t>(in_totals),
+                             .in_totals = static_cast<std::uint8_t>(in_totals),
+                             .in_norm = static_cast<std::uint8_t>(in_norm),
                              .layout = view.layout});
     if (view.layout.count() > 0) locate(view, name, plan_.tensors.back());
   }

@@ -23,6 +23,7 @@ class Backend {
 
   [[nodiscard]] virtual const BackendTraits& traits() const = 0;
   [[nodiscard]] virtual const AddressSpace& address_space() const = 0;
+  [[nodiscard]] virtual double* reduce_values() = 0;  // MONITOR_REDUCE_COUNT of them, on the device
 
   // Runs `work` with the device current, and leaves the calling thread as it was. All calls below need that.
   virtual void on_device(const std::function<void()>& work) = 0;

@@ -2,7 +2,8 @@
 //
 //   [write ready, wait for done]  ->  open the gate  ->  scan, unless the worker won  ->  publish
 //
-// The kernel that publishes first searches for damage, if the scan has left suspects.
+// The kernel that publishes first searches for damage, if the scan has left suspects. A trainer's collective
+// comes just before it.
 #include <format>
 #include <thread>
 
@@ -64,6 +65,7 @@ class CudaBackend : public Backend {
 
   [[nodiscard]] const BackendTraits& traits() const override { return traits_; }
   [[nodiscard]] const AddressSpace& address_space() const override { return space_; }
+  [[nodiscard]] double* reduce_values() override { return reinterpret_cast<double*>(reduce_values_.get()); }
   [[nodiscard]] bool is_captured() const override { return scanner_.is_captured(); }
 
   void on_device(const std::function<void()>& work) override {
@@ -107,6 +109,10 @@ class CudaBackend : public Backend {
     launch_open_gate(shared_, gate, queued, finder_, stream_);
     scanner_.launch({.bytes = step.detail_bytes, .output_at = &gate->output, .screen = {finder_.memory()}},
                     stream_);
+    if (step.reduction.is_wanted()) {
+      launch_offer_totals(shared_, gate, step.reduction.values, stream_);
+      step.reduction.run(stream_);
+    }
     launch_publish_step(shared_, gate, queued, finder_, stream_);
     mark_passed();
   }
@@ -161,6 +167,7 @@ class CudaBackend : public Backend {
   cuda::Registration registration_;
   protocol::Shared* const shared_;  // the device's address
   cuda::DeviceMemory gate_ = cuda::allocate_device(sizeof(Gate));
+  cuda::DeviceMemory reduce_values_ = cuda::allocate_device(MONITOR_REDUCE_COUNT * sizeof(double));
   cuda::Event passed_ = cuda::make_event();
 
   std::uint64_t inputs_version_ = 0;

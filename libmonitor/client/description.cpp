@@ -42,10 +42,19 @@ void check_shard(const monitor_tensor& tensor) {
   }
 }
 
+// Activations and local gradients differ from rank to rank.
+bool is_replica(const monitor_tensor& tensor, bool is_first_rank) {
+  if (tensor.role != MONITOR_ROLE_AUTO) return tensor.role != MONITOR_ROLE_OWNER;
+  return !is_first_rank && tensor.global_shape == nullptr && tensor.kind != MONITOR_ACTIVATION &&
+         tensor.kind != MONITOR_LOCAL_GRADIENT;
+}
+
 kernels::ScanInput input_of(const monitor_tensor& tensor) {
   checked_name(tensor.name, "a tensor");
   if (!model::is_tensor_kind(tensor.kind))
     refuse(tensor, std::format("{} is not a monitor_kind", tensor.kind));
+  if (tensor.role < MONITOR_ROLE_AUTO || tensor.role > MONITOR_ROLE_REPLICA)
+    refuse(tensor, std::format("{} is not a monitor_role", tensor.role));
   const monitor_view given{tensor.data, tensor.device, tensor.dtype,
                            tensor.rank, tensor.shape,  tensor.strides};
   const kernels::TensorView view = view_of(&given, subject_of(tensor));
@@ -65,8 +74,9 @@ bool same_axes(Axes known, Axes given) {
   return std::ranges::equal(known, given, [](auto a, auto b) { return a == b; });
 }
 
-bool matches(const monitor_tensor& tensor, const model::TensorInfo& info) {
-  return std::strcmp(info.name.c_str(), tensor.name) == 0 && static_cast<int>(info.dtype) == tensor.dtype &&
+bool matches(const monitor_tensor& tensor, const model::TensorInfo& info, bool is_first_rank) {
+  return info.is_replica == is_replica(tensor, is_first_rank) &&
+         std::strcmp(info.name.c_str(), tensor.name) == 0 && static_cast<int>(info.dtype) == tensor.dtype &&
          static_cast<int>(info.kind) == tensor.kind && info.absent == is_absent(tensor) &&
          same_axes(info.shape, axes(tensor, tensor.shape)) &&
          same_axes(info.global_shape, axes(tensor, tensor.global_shape)) &&
@@ -75,9 +85,10 @@ bool matches(const monitor_tensor& tensor, const model::TensorInfo& info) {
 
 // Whether a tensor that has not been checked differs from a valid one by no more than a valid address.
 bool is_like(const monitor_tensor& tensor, const model::TensorInfo& info, const kernels::TensorView& view,
-             monitor_device device) {
-  if (tensor.name == nullptr || tensor.rank != std::ssize(info.shape) || !matches(tensor, info) ||
-      (tensor.data == nullptr) != (view.data == nullptr) || !same_device(tensor.device, device) ||
+             monitor_device device, bool is_first_rank) {
+  if (tensor.name == nullptr || tensor.rank != std::ssize(info.shape) ||
+      !matches(tensor, info, is_first_rank) || (tensor.data == nullptr) != (view.data == nullptr) ||
+      !same_device(tensor.device, device) ||
       (reinterpret_cast<std::uintptr_t>(tensor.data) & (size_of(view.dtype) - 1)) != 0) {
     return false;
   }
@@ -161,7 +172,7 @@ bool Description::follow_addresses(std::span<const monitor_tensor> tensors) {
   bool moved = false;
   for (std::size_t place = 0; place < tensors.size(); ++place) {
     const monitor_tensor& tensor = tensors[place];
-    if (!is_like(tensor, schema_.tensors[place], inputs_[place].view, *device_)) return false;
+    if (!is_like(tensor, schema_.tensors[place], inputs_[place].view, *device_, is_first_rank_)) return false;
     moved |= tensor.data != inputs_[place].view.data;
   }
   if (!moved) return true;
@@ -177,21 +188,30 @@ void Description::update(const monitor_step_info& step) {
   const std::span tensors(step.tensors, step.tensor_count);
   const bool same_scalars = std::ranges::equal(std::span(step.scalars, step.scalar_count),
                                                schema_.scalar_names, {}, &monitor_scalar::name);
-  if (same_scalars && follow_addresses(tensors)) return;
+  const bool is_reduced = step.reduce != nullptr;
+  if (same_scalars && is_reduced == is_reduced_ && follow_addresses(tensors)) return;
 
   next_inputs_.resize(tensors.size());
   std::ranges::transform(tensors, next_inputs_.begin(), input_of);
+  for (std::size_t place = 0; is_reduced && place < tensors.size(); ++place) {
+    next_inputs_[place].in_norm = !is_replica(tensors[place], is_first_rank_);
+  }
   const auto device = device_of(tensors);
+  const auto is_known = [&](const monitor_tensor& tensor, const model::TensorInfo& info) {
+    return matches(tensor, info, is_first_rank_);
+  };
 
-  if (schema_version_ == 0 || !same_scalars || !std::ranges::equal(tensors, schema_.tensors, matches))
+  if (schema_version_ == 0 || !same_scalars || !std::ranges::equal(tensors, schema_.tensors, is_known))
     replace_schema(step);
   device_ = device;
+  is_reduced_ = is_reduced;
   if (inputs_version_ == 0 || next_inputs_ != inputs_) {
     inputs_.swap(next_inputs_);
     ++inputs_version_;
     detail_bytes_ = protocol::detail_bytes_for(inputs_);
     scanned_bytes_ = 0;
-    for (const auto& [view, in_totals] : inputs_) scanned_bytes_ += view.layout.count() * size_of(view.dtype);
+    for (const auto& [view, in_totals, in_norm] : inputs_)
+      scanned_bytes_ += view.layout.count() * size_of(view.dtype);
   }
 }
 
@@ -200,7 +220,9 @@ void Description::replace_schema(const monitor_step_info& step) {
   std::unordered_set<std::string_view> names;
   for (const monitor_tensor& tensor : std::span(step.tensors, step.tensor_count)) {
     if (!names.insert(tensor.name).second) refuse(tensor, "another tensor of the step has the same name");
-    schema.tensors.push_back(info_of(tensor));
+    model::TensorInfo& info = schema.tensors.emplace_back(info_of(tensor));
+    info.is_replica = is_replica(tensor, is_first_rank_);
+    info.is_presumed = info.is_replica && tensor.role == MONITOR_ROLE_AUTO;
   }
   names.clear();
   for (const monitor_scalar& scalar : std::span(step.scalars, step.scalar_count)) {

@@ -14,6 +14,9 @@ namespace monitor::client {
 
 class Description {
  public:
+  // Before the first step. The first rank of a job owns the whole tensors whose role is left open.
+  void set_first_rank(bool is_first) { is_first_rank_ = is_first; }
+
   // Throws for a step that is not valid, and then keeps the one before.
   void update(const monitor_step_info& step);
 
@@ -32,6 +35,8 @@ class Description {
   bool follow_addresses(std::span<const monitor_tensor> tensors);
   void replace_schema(const monitor_step_info& step);
 
+  bool is_first_rank_ = true;
+  bool is_reduced_ = false;
   std::optional<monitor_device> device_;
   model::Schema schema_;
   std::vector<std::byte> encoded_schema_;

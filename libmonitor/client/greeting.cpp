@@ -7,6 +7,7 @@
 
 #include "libmonitor/client/description.hpp"
 #include "libmonitor/client/error.hpp"
+#include "libmonitor/client/launcher.hpp"
 #include "libmonitor/os/clock.hpp"
 #include "libmonitor/os/paths.hpp"
 
@@ -34,16 +35,17 @@ std::string new_run_id() {
 }
 
 protocol::Hello hello_for(const monitor_run_options& options, const std::string& id) {
-  if (options.attempt < 0 || options.rank < 0) bad_argument("a run's attempt and rank cannot be negative");
-  return {.attempt = options.attempt,
-          .rank = options.rank,
+  const JobPlace place = place_in_job(options);
+  return {.attempt = place.attempt,
+          .rank = place.rank,
           .started_ns = os::wall_time_ns(),
           .id = {id},
           .name = checked_name(options.name, "the run"),
-          .job = options.job != nullptr ? checked_name(options.job, "the job") : id,
+          .job = {place.job.empty() && place.world_size == 1 ? id : place.job},
           .config = {config_path(options.config)},
           .command = {command_line()},
-          .slurm_job = {os::environment("SLURM_JOB_ID")}};
+          .slurm_job = {os::environment("SLURM_JOB_ID")},
+          .world_size = place.world_size};
 }
 
 }  // namespace monitor::client

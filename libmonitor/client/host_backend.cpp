@@ -12,6 +12,7 @@ class HostBackend : public Backend {
 
   [[nodiscard]] const BackendTraits& traits() const override { return traits_; }
   [[nodiscard]] const AddressSpace& address_space() const override { return space_; }
+  [[nodiscard]] double* reduce_values() override { return reduce_values_.data(); }
   void on_device(const std::function<void()>& work) override { work(); }
 
   std::optional<model::Placement> obstacle(void* /*stream*/, std::size_t /*held_bytes*/,
@@ -28,6 +29,10 @@ class HostBackend : public Backend {
       scanner_.scan(description.inputs(), output);
       gate.damage_bytes = finder_.find(description.inputs(), output);
     }
+    if (step.reduction.is_wanted()) {
+      offer_totals(**memory_, gate, step.reduction.values);
+      step.reduction.run(nullptr);
+    }
     publish_step(**memory_, gate, step);
   }
 
@@ -41,6 +46,7 @@ class HostBackend : public Backend {
                               .slowest_bytes_per_s = 2e8,
                               .first_wait = std::chrono::milliseconds(200)};
   HostAddressSpace space_;
+  std::array<double, MONITOR_REDUCE_COUNT> reduce_values_{};
   kernels::cpu::Scanner scanner_;
   kernels::cpu::DamageFinder finder_;
 };

@@ -5,6 +5,7 @@
 #include <monitor/monitor.h>
 
 #include "kernels/core/scan.hpp"
+#include "libmonitor/client/agreement.hpp"
 #include "libmonitor/model/unscale.hpp"
 #include "libmonitor/protocol/layout.hpp"
 
@@ -28,6 +29,7 @@ struct StepArguments {
   std::uint32_t flags = 0;  // a Slot's
   std::size_t scalar_count = 0;
   std::array<monitor_value, protocol::kMaxScalars> scalars{};
+  Reduction reduction;
 };
 
 // Who scans this step. It is decided once, and lies where no other process can change it.
@@ -54,20 +56,26 @@ MONITOR_HD inline double clipping_factor(double norm, double max_norm) {
   return max_norm > 0 && padded > max_norm ? max_norm / padded : 1;
 }
 
-MONITOR_HD inline monitor_verdict verdict_of(std::int64_t step, const kernels::Totals& totals,
+MONITOR_HD inline monitor_verdict verdict_of(std::int64_t step, const protocol::Outcome& outcome,
                                              double loss_scale, double max_norm, bool spiked) {
-  const double norm = model::unscaled_norm(totals, loss_scale);
-  const double clip = clipping_factor(norm, max_norm);
+  const double clip = clipping_factor(outcome.norm, max_norm);
   const double divisor = model::divisor_for(loss_scale);
   const double factor = clip / divisor;
   return {.step = step,
-          .non_finite_count = totals.non_finite_count,
-          .grad_norm = norm,
-          .found_inf = totals.non_finite_count > 0 || spiked ? 1.0F : 0.0F,
+          .non_finite_count = outcome.non_finite_count,
+          .grad_norm = outcome.norm,
+          .found_inf = outcome.non_finite_count > 0 || spiked ? 1.0F : 0.0F,
           .loss_scale = static_cast<float>(loss_scale),
           .grad_scale = static_cast<float>(divisor / clip),
           // An infinite factor would turn zeros into NaN.
           .grad_factor = factor < FLT_MAX ? static_cast<float>(factor) : FLT_MAX};
+}
+
+// Writes what this rank adds to the job's verdict.
+MONITOR_HD inline void offer_totals(const protocol::Shared& shared, const Gate& gate, double* values) {
+  spread_totals(gate.output == nullptr ? shared.hand_off.answer.totals
+                                       : kernels::ScanOutput(gate.output, 0).header().totals,
+                values);
 }
 
 // Gives the trainer its verdict and the daemon the step's slot. All reads come first: from a GPU, each one
@@ -89,8 +97,10 @@ MONITOR_HD inline void publish_step(protocol::Shared& shared, const Gate& gate, 
   const double scale = !scaled                  ? 1
                        : step.scaler != nullptr ? step.scaler->scale
                                                 : read_value(step.loss_scale);
-  const bool spiked = step.scaler != nullptr &&
-                      monitor_scaler_is_spike(step.scaler, model::unscaled_norm(scan.totals, scale)) != 0;
+  const kernels::Totals judged =
+      step.reduction.is_wanted() ? gather_totals(step.reduction.values) : scan.totals;
+  const protocol::Outcome outcome{judged.non_finite_count, model::unscaled_norm(judged, scale)};
+  const bool spiked = step.scaler != nullptr && monitor_scaler_is_spike(step.scaler, outcome.norm) != 0;
   const std::int64_t number = step.numbered ? step.step : journal.next_step;
 
   const std::uint64_t sequence = journal.published + 1;
@@ -103,11 +113,12 @@ MONITOR_HD inline void publish_step(protocol::Shared& shared, const Gate& gate, 
   slot.scale_before = scale;
   slot.schema = step.schema;
   slot.scan = scan;
+  slot.outcome = outcome;
   for (std::size_t scalar = 0; scalar < step.scalar_count; ++scalar) {
     slot.scalars[scalar] = read_value(step.scalars[scalar]);
   }
   // Last, since a scalar may be read from the verdict of the step before.
-  if (step.verdict != nullptr) *step.verdict = verdict_of(number, scan.totals, scale, step.max_norm, spiked);
+  if (step.verdict != nullptr) *step.verdict = verdict_of(number, outcome, scale, step.max_norm, spiked);
   shared.journal.next_step = number + 1;
   shared.journal.awaits_decision = step.scaler != nullptr ? sequence : 0;
   protocol::store(shared.journal.published, sequence);
@@ -117,10 +128,10 @@ MONITOR_HD inline void publish_decision(protocol::Shared& shared, monitor_scaler
   using protocol::Slot;
   Slot& slot = shared.slot(shared.journal.published);
   const std::uint32_t flags = slot.flags;
-  const kernels::Totals totals = slot.scan.totals;
-  monitor_scaler_note_norm(&scaler, model::unscaled_norm(totals, slot.scale_before));
+  const protocol::Outcome outcome = slot.outcome;
+  monitor_scaler_note_norm(&scaler, outcome.norm);
   // A spike says nothing about the scale, so it is neither an overflow nor a clean step.
-  if ((flags & Slot::kSpiked) == 0) monitor_scaler_advance(&scaler, totals.non_finite_count > 0 ? 1 : 0);
+  if ((flags & Slot::kSpiked) == 0) monitor_scaler_advance(&scaler, outcome.non_finite_count > 0 ? 1 : 0);
   slot.scale_after = scaler.scale;
   slot.flags = flags | Slot::kHasDecision | (scaler.gave_up != 0 ? Slot::kGaveUp : 0);
   protocol::store(shared.journal.awaits_decision, 0);

@@ -30,6 +30,7 @@ std::uint32_t flags_for(const monitor_step_info& step) {
     flags |= Slot::kHasLoss | (step.loss_inferred != 0 ? Slot::kLossInferred : 0);
   if (step.scaler != nullptr || step.loss_scale.type != MONITOR_VALUE_NONE) flags |= Slot::kHasScale;
   if (step.scaler != nullptr || step.skips_overflow != 0) flags |= Slot::kSkipsOverflow;
+  if (step.reduce != nullptr) flags |= Slot::kReduced;
   return flags;
 }
 
@@ -40,6 +41,7 @@ Run::Run(const monitor_run_options& options) : id_(new_run_id()), options_(optio
     bad_argument(std::format("{} is not a monitor_placement", options.placement));
   }
   const protocol::Hello hello = hello_for(options, id_);
+  description_.set_first_rank(hello.world_size == 1 || hello.rank == 0);
   if (os::is_disabled()) {
     watching_ = options.watch_only == 0;
     return;
@@ -52,7 +54,8 @@ Run::Run(const monitor_run_options& options) : id_(new_run_id()), options_(optio
 }
 
 void Run::step(const monitor_step_info& step) {
-  if (options_.watch_only != 0 && (step.verdict != nullptr || step.scaler != nullptr)) {
+  if (options_.watch_only != 0 &&
+      (step.verdict != nullptr || step.scaler != nullptr || step.reduce != nullptr)) {
     bad_argument("a run opened with watch_only gives no verdicts and drives no scaler");
   }
   if (!watching_) return;
@@ -80,7 +83,7 @@ monitor_verdict Run::wait_verdict() {
   const std::uint64_t last = protocol::load((*memory_)->journal.published);
   if (last == 0) bad_argument("there is no verdict before the first step");
   const protocol::Slot& slot = (*memory_)->slot(last);
-  return verdict_of(slot.step, slot.scan.totals, slot.scale_before, max_norm_,
+  return verdict_of(slot.step, slot.outcome, slot.scale_before, max_norm_,
                     (slot.flags & protocol::Slot::kSpiked) != 0);
 }
 
@@ -156,6 +159,7 @@ void Run::use_device(monitor_device device) {
 #endif
   }
   device_ = device;
+  (*memory_)->device = protocol::Text<sizeof(protocol::Shared::device)>(backend_->traits().worker).bytes;
   allocations_.emplace(backend_->address_space());
 }
 
@@ -186,6 +190,8 @@ bool Run::retire_backend(os::Clock::duration patience) {
 void Run::submit(const monitor_step_info& step) {
   Allocations& allocations = allocations_.value();
   StepArguments arguments = arguments_for(step);
+  int reduce_result = 0;
+  arguments.reduction.result = &reduce_result;
   allocations.update(description_, submitted_ + 1, protocol::load((*memory_)->journal.published));
   if (lane_) {
     lane_->release(allocations.take_retired(), false);
@@ -201,6 +207,11 @@ void Run::submit(const monitor_step_info& step) {
   ++submitted_;
   max_norm_ = step.max_norm;
   undecided_scaler_ = step.scaler;
+  if (reduce_result != 0) {
+    throw Failure(MONITOR_ERROR_REDUCE,
+                  std::format("the reduce callback returned {}, so the ranks have not agreed on a verdict",
+                              reduce_result));
+  }
 }
 
 Placement Run::place(void* stream) {
@@ -242,24 +253,28 @@ StepArguments Run::arguments_for(const monitor_step_info& step) {
   };
   check_address(step.scaler, alignof(monitor_scaler), "the scaler");
   check_address(step.verdict, alignof(monitor_verdict), "the verdict");
+  check_address(step.reduce_values, alignof(double), "reduce_values");
 
   if (schema_version_ != description_.schema_version()) {
     schema_version_ = description_.schema_version();
     schema_ = protocol::write((*memory_)->schemas, description_.encoded_schema());
   }
-  StepArguments arguments{.numbered = step.step != nullptr,
-                          .step = step.step != nullptr ? *step.step : 0,
-                          .time_ns = os::wall_time_ns(),
-                          .schema = schema_,
-                          .detail_bytes = description_.detail_bytes(),
-                          .loss = checked(step.loss, "the loss"),
-                          .loss_scale = checked(step.loss_scale, "the loss scale"),
-                          .scaler = step.scaler,
-                          .verdict = step.verdict,
-                          .max_norm = step.max_norm,
-                          .loss_is_scaled = step.loss_is_scaled != 0,
-                          .flags = flags_for(step),
-                          .scalar_count = step.scalar_count};
+  StepArguments arguments{
+      .numbered = step.step != nullptr,
+      .step = step.step != nullptr ? *step.step : 0,
+      .time_ns = os::wall_time_ns(),
+      .schema = schema_,
+      .detail_bytes = description_.detail_bytes(),
+      .loss = checked(step.loss, "the loss"),
+      .loss_scale = checked(step.loss_scale, "the loss scale"),
+      .scaler = step.scaler,
+      .verdict = step.verdict,
+      .max_norm = step.max_norm,
+      .loss_is_scaled = step.loss_is_scaled != 0,
+      .flags = flags_for(step),
+      .scalar_count = step.scalar_count,
+      .reduction = {step.reduce, step.reduce_context,
+                    step.reduce_values != nullptr ? step.reduce_values : backend_->reduce_values()}};
   for (std::size_t place = 0; place < step.scalar_count; ++place) {
     arguments.scalars[place] = checked(step.scalars[place].value, step.scalars[place].name);
   }

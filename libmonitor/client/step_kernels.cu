@@ -17,6 +17,10 @@ __global__ void open_gate_kernel(Shared* shared, Gate* gate, std::uint64_t ticke
   *gate = open_gate(*shared, ticket, detail_bytes);
 }
 
+__global__ void offer_totals_kernel(const Shared* shared, const Gate* gate, double* values) {
+  offer_totals(*shared, *gate, values);
+}
+
 // Apart, so that a healthy step neither saves registers for it nor jumps over its code.
 __device__ __noinline__ void search_and_publish(Shared& shared, const Gate& gate, const StepArguments& step,
                                                 DamageMemory& damage) {
@@ -45,6 +49,7 @@ __global__ void publish_decision_kernel(Shared* shared, monitor_scaler* scaler) 
 
 void load_step_kernels() {
   load(open_gate_kernel);
+  load(offer_totals_kernel);
   load(publish_step_kernel);
   load(publish_decision_kernel);
 }
@@ -52,6 +57,10 @@ void load_step_kernels() {
 void launch_open_gate(Shared* shared, Gate* gate, const StepArguments& step, const DamageFinder& finder,
                       cudaStream_t stream) {
   launch(open_gate_kernel, {1, 1, stream}, shared, gate, step.ticket, step.detail_bytes, finder.memory());
+}
+
+void launch_offer_totals(const Shared* shared, const Gate* gate, double* values, cudaStream_t stream) {
+  launch(offer_totals_kernel, {1, 1, stream}, shared, gate, values);
 }
 
 void launch_publish_step(Shared* shared, const Gate* gate, const StepArguments& step,

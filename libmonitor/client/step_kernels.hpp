@@ -13,6 +13,8 @@ void load_step_kernels();
 
 void launch_open_gate(protocol::Shared* shared, Gate* gate, const StepArguments& step,
                       const kernels::cuda::DamageFinder& finder, cudaStream_t stream);
+void launch_offer_totals(const protocol::Shared* shared, const Gate* gate, double* values,
+                         cudaStream_t stream);
 void launch_publish_step(protocol::Shared* shared, const Gate* gate, const StepArguments& step,
                          const kernels::cuda::DamageFinder& finder, cudaStream_t stream);
 void launch_publish_decision(protocol::Shared* shared, monitor_scaler* scaler, cudaStream_t stream);

@@ -1,1 +1,1 @@
-monitor_library(monitor_model SOURCES baseline.cpp damage.cpp metrics.cpp range.cpp summary.cpp text.cpp PUBLIC monitor_core)
+monitor_library(monitor_model SOURCES baseline.cpp damage.cpp merge.cpp merge_plan.cpp metrics.cpp range.cpp summary.cpp text.cpp PUBLIC monitor_core)

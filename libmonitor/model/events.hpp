@@ -21,7 +21,8 @@ struct Alert {
   std::optional<std::string> tensor;  // the worst one, where a tensor is to blame
   double value = 0;                   // may be infinite
   std::string message;
-  std::int32_t attempt = 0;  // filled in when it is read from the history
+  std::int32_t attempt = 0;          // filled in when it is read from the history
+  std::optional<std::int32_t> rank;  // where one is to blame
 };
 
 // As the trainer's terminal and a chat message show it.

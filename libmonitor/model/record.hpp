@@ -11,6 +11,7 @@
 #include "kernels/core/tensor_scan.hpp"
 #include "libmonitor/model/damage.hpp"
 #include "libmonitor/model/placement.hpp"
+#include "libmonitor/model/rank_facts.hpp"
 #include "libmonitor/model/schema.hpp"
 
 namespace monitor::model {
@@ -27,6 +28,7 @@ struct RunInfo {
   std::string command;
   std::int64_t started_ns = 0;  // since 1970, as all times are
   std::optional<std::string> slurm_job;
+  std::int32_t world_size = 1;
 };
 
 // The first three are the values of monitor_ending.
@@ -64,6 +66,7 @@ struct StepRecord {
   std::vector<double> scalars;           // one for each of schema->scalar_names
   std::vector<TensorResult> tensors;     // one for each of schema->tensors, or none when detail was dropped
   std::vector<Damage> damage;            // of the few tensors that the scan searched, the most telling first
+  RankFacts ranks;
 };
 
 }  // namespace monitor::model

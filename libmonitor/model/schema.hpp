@@ -10,10 +10,16 @@
 
 namespace monitor::model {
 
-enum class TensorKind : std::uint8_t { gradient = 0, weight = 1, activation = 2, optimizer_state = 3 };
+enum class TensorKind : std::uint8_t {
+  gradient = 0,
+  weight = 1,
+  activation = 2,
+  optimizer_state = 3,
+  local_gradient = 4
+};
 
 constexpr bool is_tensor_kind(std::int64_t number) {
-  return number >= 0 && number <= static_cast<int>(TensorKind::optimizer_state);
+  return number >= 0 && number <= static_cast<int>(TensorKind::local_gradient);
 }
 
 constexpr std::string_view name_of(TensorKind kind) {
@@ -26,6 +32,8 @@ constexpr std::string_view name_of(TensorKind kind) {
       return "activation";
     case TensorKind::optimizer_state:
       return "optimizer_state";
+    case TensorKind::local_gradient:
+      return "local_gradient";
   }
   return "unknown";
 }
@@ -38,6 +46,8 @@ struct TensorInfo {
   std::vector<std::int64_t> shape;
   std::vector<std::int64_t> global_shape;  // these two are empty for a whole tensor
   std::vector<std::int64_t> shard_offset;
+  bool is_replica = false;   // another rank owns these values
+  bool is_presumed = false;  // and that is only the default for a whole tensor, not the trainer's word
 
   bool operator==(const TensorInfo&) const = default;
 };

@@ -4,6 +4,7 @@
 #include <format>
 
 #include "kernels/core/tensor_view.hpp"
+#include "libmonitor/model/merge.hpp"
 #include "libmonitor/model/range.hpp"
 #include "libmonitor/model/text.hpp"
 #include "libmonitor/model/unscale.hpp"
@@ -42,7 +43,8 @@ StepSummary summarize(const StepRecord& record, const StepSummary& previous) {
                    .scale_after = record.scale_after,
                    .skipped = record.skipped,
                    .marks = record.marks,
-                   .totals = record.totals};
+                   .totals = record.totals,
+                   .ranks = record.ranks};
   if (record.totals.non_finite_count == 0) {
     const bool continues = step.gap_before == 0 && previous.scale_before == step.scale_before;
     step.clean_steps = (continues ? previous.clean_steps : 0) + (record.marks.spiked ? 0 : 1);
@@ -50,6 +52,12 @@ StepSummary summarize(const StepRecord& record, const StepSummary& previous) {
     const TensorInfo& tensor = schema.tensors[record.totals.first_bad_tensor];
     step.bad_tensor = tensor.name;
     step.bad_coordinates = kernels::coordinates_of(record.totals.first_bad_index, tensor.shape);
+    for (std::size_t axis = 0; axis < tensor.shard_offset.size(); ++axis) {
+      step.bad_coordinates[axis] += tensor.shard_offset[axis];
+    }
+  } else if (const auto& coverage = record.ranks.coverage; coverage && coverage->spot) {
+    step.bad_tensor = coverage->spot->tensor;
+    step.bad_coordinates = coverage->spot->coordinates;
   }
   add_overflow_facts(step, record, previous);
   for (std::size_t i = 0; i < std::min(record.scalars.size(), schema.scalar_names.size()); ++i) {
@@ -64,10 +72,13 @@ std::optional<double> grad_norm_of(const StepSummary& step) {
 }
 
 double divisor_for(const TensorInfo& tensor, std::optional<double> loss_scale) {
-  return tensor.kind == TensorKind::gradient ? divisor_for(loss_scale.value_or(1)) : 1;
+  const bool is_scaled = tensor.kind == TensorKind::gradient || tensor.kind == TensorKind::local_gradient;
+  return is_scaled ? divisor_for(loss_scale.value_or(1)) : 1;
 }
 
-std::string describe_damage(const StepSummary& step) {
+namespace {
+
+std::string count_damage(const StepSummary& step) {
   const kernels::Totals& totals = step.totals;
   const std::string all = counted(totals.non_finite_count, "non-finite element");
   const std::string tensors = counted(totals.bad_tensor_count, "tensor");
@@ -76,6 +87,15 @@ std::string describe_damage(const StepSummary& step) {
       std::format("{}, the first at {}", *step.bad_tensor, bracketed(step.bad_coordinates));
   if (totals.bad_tensor_count == 1) return std::format("{} in {}", all, first);
   return std::format("{} in {}, {} of them in {}", all, tensors, totals.first_bad_count, first);
+}
+
+}  // namespace
+
+std::string describe_damage(const StepSummary& step) {
+  const auto& coverage = step.ranks.coverage;
+  if (!coverage || coverage->damaged.empty()) return count_damage(step);
+  return std::format("{}; {} {}", count_damage(step), coverage->is_origin ? "it began on" : "held by",
+                     ranks_text(coverage->damaged));
 }
 
 }  // namespace monitor::model

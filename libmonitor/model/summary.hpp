@@ -31,6 +31,7 @@ struct StepSummary {
   std::optional<double> clean_scale;  // of the latest step that had none
   double largest_gradient = 0;        // the greatest finite magnitude, as stored; 0 without detail
   std::vector<Scalar> scalars;
+  RankFacts ranks;
 };
 
 // Before a run's first step, `previous` is a default summary.

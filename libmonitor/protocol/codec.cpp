@@ -76,14 +76,19 @@ struct TensorTags {
   std::uint8_t dtype;
   std::uint8_t kind;
   std::uint8_t absent;
+  std::uint8_t is_replica;
+  std::uint8_t is_presumed;
 };
 
 model::TensorInfo read_tensor(Reader& reader) {
   const auto tags = reader.get<TensorTags>();
   require(kernels::is_dtype(tags.dtype) && model::is_tensor_kind(tags.kind),
           "a tensor's dtype or kind is unknown");
-  model::TensorInfo tensor{
-      .dtype = kernels::DType{tags.dtype}, .kind = model::TensorKind{tags.kind}, .absent = tags.absent != 0};
+  model::TensorInfo tensor{.dtype = kernels::DType{tags.dtype},
+                           .kind = model::TensorKind{tags.kind},
+                           .absent = tags.absent != 0,
+                           .is_replica = tags.is_replica != 0,
+                           .is_presumed = tags.is_presumed != 0};
   reader.get_list(tensor.name, kMaxNameBytes);
   for (auto* axes : {&tensor.shape, &tensor.global_shape, &tensor.shard_offset}) {
     reader.get_list(*axes, kernels::kMaxRank);
@@ -126,7 +131,9 @@ std::vector<std::byte> encode(const model::Schema& schema) {
   writer.put_length(schema.tensors.size());
   for (const model::TensorInfo& tensor : schema.tensors) {
     writer.put(TensorTags{static_cast<std::uint8_t>(tensor.dtype), static_cast<std::uint8_t>(tensor.kind),
-                          static_cast<std::uint8_t>(tensor.absent)});
+                          static_cast<std::uint8_t>(tensor.absent),
+                          static_cast<std::uint8_t>(tensor.is_replica),
+                          static_cast<std::uint8_t>(tensor.is_presumed)});
     writer.put_list(tensor.name);
     for (const auto* axes : {&tensor.shape, &tensor.global_shape, &tensor.shard_offset})
       writer.put_list(*axes);

@@ -6,6 +6,7 @@
 //   offers, plans   trainer's thread                    worker
 //   schemas         trainer's thread                    ingest
 //   farewell        trainer's thread                    ingest
+//   device          trainer's thread                    ingest
 //   journal, slots  the step's device, in stream order  ingest
 //   client_detail   the client's scan                   ingest
 //   worker_detail   the worker's scan                   ingest
@@ -27,7 +28,7 @@
 namespace monitor::protocol {
 
 // Covers this layout, the messages and the codec.
-inline constexpr std::uint32_t kVersion = 2;
+inline constexpr std::uint32_t kVersion = 3;
 
 inline constexpr std::size_t kMiB = std::size_t{1} << 20;
 inline constexpr std::size_t kPageBytes = 4096;
@@ -128,6 +129,12 @@ struct Journal {
   std::uint64_t stored;  // ingest: the last slot that is safely in the history
 };
 
+// What a step's verdict rests on: its own gradients, or those of all ranks.
+struct Outcome {
+  std::uint64_t non_finite_count = 0;
+  double norm = 0;  // unscaled; NaN when an element is not finite or there is no gradient
+};
+
 struct Slot {
   static constexpr std::uint32_t kHasLoss = 1;
   static constexpr std::uint32_t kHasScale = 2;
@@ -136,6 +143,8 @@ struct Slot {
   static constexpr std::uint32_t kSkipsOverflow = 16;  // so it is known whether the step was skipped
   static constexpr std::uint32_t kSpiked = 32;
   static constexpr std::uint32_t kGaveUp = 64;
+  static constexpr std::uint32_t kReduced =
+      1024;  // the ranks agreed on `outcome`, and replicas are in no norm
 
   std::int64_t step;
   std::int64_t time_ns;  // 0 when the host was not involved, as in a replayed graph
@@ -146,6 +155,7 @@ struct Slot {
   double scale_after;
   Span schema;
   ScanAnswer scan;  // its detail lies in the ring of whoever scanned
+  Outcome outcome;
   std::array<double, kMaxScalars> scalars;
 };
 
@@ -167,6 +177,7 @@ struct Shared {
   TextRing plans;
   TextRing schemas;
   Farewell farewell;
+  std::array<char, 48> device;  // as its worker is named
 
   MONITOR_HD Slot& slot(std::uint64_t sequence) { return slots[sequence % kSlots]; }
 };

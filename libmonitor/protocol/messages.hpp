@@ -44,6 +44,7 @@ struct Hello {
   Text<4096> config;
   Text<4096> command;
   Text<64> slurm_job;
+  std::int64_t world_size = 1;
 };
 
 struct Message {

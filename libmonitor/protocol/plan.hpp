@@ -44,7 +44,8 @@ inline constexpr std::uint32_t kInChunks = ~std::uint32_t{0};
 struct PlannedTensor {
   std::uint32_t allocation = 0;  // its place in the plan; ignored for a tensor with no elements
   std::uint16_t dtype = 0;
-  std::uint16_t in_totals = 0;
+  std::uint8_t in_totals = 0;
+  std::uint8_t in_norm = 1;
   std::int64_t offset = 0;  // in bytes, of the first element
   kernels::Layout layout;
 

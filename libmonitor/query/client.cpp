@@ -42,6 +42,12 @@ Client::Client(const std::filesystem::path& socket) : socket_(socket) {
   socket_ = paths_->query_socket();
 }
 
+Client::Client(const std::vector<std::string>& sockets)
+    : Client(std::filesystem::path(sockets.size() == 1 ? sockets.front() : "")) {
+  if (sockets.size() < 2) return;
+  for (const std::string& socket : sockets) peers_.push_back(std::filesystem::absolute(socket));
+}
+
 std::optional<std::string> Client::send(const char* method, const char* route,
                                         const Parameters& parameters) const {
   if (paths_) paths_->prepare_runtime();  // or the socket could be another user's
@@ -66,8 +72,11 @@ std::optional<std::string> Client::send(const char* method, const char* route,
   return std::move(result->body);
 }
 
-template <class Answer>
-Answer Client::ask(const char* route, const Parameters& parameters, const char* method) const {
+std::string Client::fetch(const char* method, const char* route, Parameters parameters) const {
+  if (!peers_.empty() && !parameters.contains("run") && std::string_view(route) != "/v1/runs") {
+    return Client(std::filesystem::path(peers_.front())).fetch(method, route, std::move(parameters));
+  }
+  for (const std::string& peer : peers_) parameters.emplace("peer", peer);
   auto body = send(method, route, parameters);
   if (!body && paths_) {
     try {
@@ -78,7 +87,12 @@ Answer Client::ask(const char* route, const Parameters& parameters, const char* 
     body = send(method, route, parameters);
   }
   if (!body) throw Unreachable("no daemon listens at " + socket_.string());
-  return parse<Answer>(*body);
+  return std::move(*body);
+}
+
+template <class Answer>
+Answer Client::ask(const char* route, const Parameters& parameters, const char* method) const {
+  return parse<Answer>(fetch(method, route, parameters));
 }
 
 Status Client::status() const { return ask<Status>("/v1/status"); }
@@ -121,6 +135,10 @@ StepTensors Client::tensors(const std::string& run, const TensorsQuery& query) c
   return ask<StepTensors>("/v1/tensors", parameters);
 }
 
+RankSeries Client::ranks(const std::string& run, StepRange range, std::uint64_t buckets) const {
+  return ask<RankSeries>("/v1/ranks", over(run, range, {{"buckets", to_string(buckets)}}));
+}
+
 std::vector<ScaleDecision> Client::scale(const std::string& run, std::uint64_t skip) const {
   return ask<std::vector<ScaleDecision>>("/v1/scale", {{"run", run}, {"skip", to_string(skip)}});
 }
@@ -156,6 +174,7 @@ RunRow Client::remove(const std::string& run) const {
 }
 
 std::optional<Status> Client::stop() const {
+  if (!peers_.empty()) throw Refused("stop takes one daemon at a time");
   const auto body = send("POST", "/v1/stop", {});
   if (!body) return std::nullopt;
   auto last = parse<Status>(*body);

@@ -7,6 +7,7 @@
 
 #include "libmonitor/os/paths.hpp"
 #include "libmonitor/query/explanation.hpp"
+#include "libmonitor/query/ranks.hpp"
 #include "libmonitor/query/replay.hpp"
 #include "libmonitor/query/rows.hpp"
 #include "libmonitor/query/trends.hpp"
@@ -33,6 +34,10 @@ class Client {
   // when none is running.
   explicit Client(const std::filesystem::path& socket = {});
 
+  // With several sockets, the runs of all their daemons are shown and the ranks of a job are merged, by the
+  // daemon of os::Paths::resolve(). One that does not answer is left out. Calls about no run go to the first.
+  explicit Client(const std::vector<std::string>& sockets);
+
   [[nodiscard]] const std::filesystem::path& socket() const { return socket_; }
 
   [[nodiscard]] Status status() const;
@@ -48,6 +53,8 @@ class Client {
   [[nodiscard]] ScalarSeries scalars(const std::string& run, StepRange range, std::uint64_t buckets) const;
   [[nodiscard]] Grid grid(const std::string& run, const GridQuery& query = {}) const;
   [[nodiscard]] Distribution distribution(const std::string& run, const DistributionQuery& query) const;
+
+  [[nodiscard]] RankSeries ranks(const std::string& run, StepRange range, std::uint64_t buckets) const;
 
   // These lists only grow at their end, so a reader can `skip` the rows that it has.
   [[nodiscard]] std::vector<ScaleDecision> scale(const std::string& run, std::uint64_t skip = 0) const;
@@ -72,9 +79,11 @@ class Client {
   // Returns the daemon's last status once it has exited, or nothing when none was running.
   [[nodiscard]] std::optional<Status> stop() const;
 
- private:
+  // For a daemon that asks another: the body of any route's answer.
   using Parameters = std::multimap<std::string, std::string>;
+  [[nodiscard]] std::string fetch(const char* method, const char* route, Parameters parameters) const;
 
+ private:
   // The answer's body, or nothing when no daemon listens.
   [[nodiscard]] std::optional<std::string> send(const char* method, const char* route,
                                                 const Parameters& parameters) const;
@@ -83,6 +92,7 @@ class Client {
 
   std::optional<os::Paths> paths_;  // of the daemon that this client may start
   std::filesystem::path socket_;
+  std::vector<std::string> peers_;  // none, or several
 };
 
 }  // namespace monitor::query

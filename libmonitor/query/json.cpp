@@ -12,6 +12,7 @@
 #include <stdexcept>
 
 #include "libmonitor/query/explanation.hpp"
+#include "libmonitor/query/ranks.hpp"
 #include "libmonitor/query/replay.hpp"
 #include "libmonitor/query/trends.hpp"
 
@@ -320,6 +321,9 @@ template struct Json<Explanation>;
 template struct Json<RangeRow>;
 template struct Json<Rule>;
 template struct Json<Replay>;
+template struct Json<RankSeries>;
+template struct Json<RankRow>;
+template struct Json<std::vector<FileRow>>;
 template struct Json<std::vector<RunRow>>;
 template struct Json<std::vector<StepRow>>;
 template struct Json<std::vector<ScaleDecision>>;

@@ -68,6 +68,11 @@ struct RunRow {
   std::optional<Ending> ending;      // empty while the run is open
   std::optional<std::string> error;  // such as a traceback
   std::vector<AttemptRow> attempts;  // oldest first
+  std::int32_t world_size = 1;
+  std::int32_t rank_count = 1;  // how many of those ranks have been seen
+  std::int32_t restarts = 0;    // the attempt as the launcher counts it
+  std::string device;  // for a job, as in RankRow; these and `host`, `pid` and `rank` are its lowest rank's
+  bool is_before_reduce = false;
 };
 
 // Step numbers, both ends included.
@@ -99,6 +104,8 @@ struct StepRow {
   bool loss_inferred = false;
   bool spiked = false;  // skipped for its norm
   std::int32_t attempt = 0;
+  bool complete = true;                  // false when the figures lack some rank
+  std::optional<model::Coverage> ranks;  // for a job
 };
 
 inline constexpr std::uint64_t kMaxStepRows = 10'000;
@@ -128,6 +135,7 @@ struct Bucket {
   std::uint64_t skipped_steps = 0;
   std::uint64_t absent_steps = 0;  // with no gradient at all
   std::uint64_t gap_steps = 0;     // a gap is counted at the step number just before the next recorded one
+  std::uint64_t incomplete_steps = 0;  // that lack some rank
 };
 
 inline constexpr std::uint64_t kMaxBuckets = 4096;
@@ -152,6 +160,7 @@ struct TensorRow {
   std::optional<kernels::Histogram> histogram;  // empty when not asked for, or dropped
   std::vector<std::int64_t> global_shape;       // these two are empty for a whole tensor
   std::vector<std::int64_t> shard_offset;
+  bool complete = true;  // false when the step lacks some rank
   std::int32_t attempt = 0;
 };
 

@@ -21,7 +21,7 @@ void scan_on_gpu(std::span<const std::byte> memory, std::span<const kernels::Sca
   std::ranges::transform(inputs, views.begin(), &kernels::ScanInput::view);
   std::vector<kernels::ScanInput> moved;
   for (const kernels::TensorView& view : gpu->place(memory, views))
-    moved.push_back({view, inputs[moved.size()].in_totals});
+    moved.push_back({view, inputs[moved.size()].in_totals, inputs[moved.size()].in_norm});
 
   cuda::Scanner scanner;
   scanner.set_inputs(moved);

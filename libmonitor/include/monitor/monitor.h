@@ -21,6 +21,8 @@ extern "C" {
 #define MONITOR_MAX_SCALARS 32    /* in a step */
 #define MONITOR_MAX_NAME_BYTES 1023
 #define MONITOR_MAX_ERROR_BYTES 16384
+#define MONITOR_MAX_WORLD_SIZE 65536
+#define MONITOR_REDUCE_COUNT 5 /* doubles that the ranks add up for one verdict */
 
 typedef enum monitor_result {
   MONITOR_OK = 0,
@@ -28,7 +30,8 @@ typedef enum monitor_result {
   MONITOR_ERROR_CONFIG = 2,
   MONITOR_ERROR_CUDA = 3,
   MONITOR_ERROR_SYSTEM = 4,
-  MONITOR_ERROR_UNSTORED = 5 /* the run is closed, but the daemon has not stored all its steps */
+  MONITOR_ERROR_UNSTORED = 5, /* the run is closed, but the daemon has not stored all its steps */
+  MONITOR_ERROR_REDUCE = 6    /* the step is recorded, but its verdict covers only this rank */
 } monitor_result;
 
 typedef enum monitor_dtype {
@@ -47,8 +50,17 @@ typedef enum monitor_kind {
   MONITOR_GRADIENT = 0,
   MONITOR_WEIGHT = 1,
   MONITOR_ACTIVATION = 2,
-  MONITOR_OPTIMIZER_STATE = 3
+  MONITOR_OPTIMIZER_STATE = 3,
+  /* This rank's own gradient, before the all-reduce. It is unscaled too, and stays out of the verdict. */
+  MONITOR_LOCAL_GRADIENT = 4
 } monitor_kind;
+
+/* Of the ranks that hold the same values, one must be their owner, so that they count once. */
+typedef enum monitor_role {
+  MONITOR_ROLE_AUTO = 0, /* a rank owns its shards, and rank 0 owns the whole tensors */
+  MONITOR_ROLE_OWNER = 1,
+  MONITOR_ROLE_REPLICA = 2 /* checked and compared with the owner's, and left out of the job's norm */
+} monitor_role;
 
 /* Which process scans. The figures are the same bits either way. */
 typedef enum monitor_placement {
@@ -77,10 +89,12 @@ typedef struct monitor_run_options {
    * unusable GPU ends the watching with one message instead of an error. */
   int32_t watch_only;
   uint32_t close_timeout_ms; /* default: 10,000 */
-  /* Which part of which job this is. Default: a job of its own. */
+  /* Which part of which job this is. Ranks with the same name, job and attempt are one run. What is left at
+   * zero is taken from torchrun, Slurm or mpirun; a world_size of 1 makes a run of its own. */
   const char* job;
   int32_t attempt;
   int32_t rank;
+  int32_t world_size;
 } monitor_run_options;
 
 typedef struct monitor_device {
@@ -99,6 +113,7 @@ typedef struct monitor_tensor {
   const int64_t* strides;      /* in elements; NULL for row-major */
   const int64_t* global_shape; /* of the tensor that this is a shard of; NULL for a whole one */
   const int64_t* shard_offset; /* the shard's first coordinates in it */
+  int32_t role;                /* a monitor_role */
 } monitor_tensor;
 
 typedef enum monitor_value_type {
@@ -131,6 +146,10 @@ typedef struct monitor_verdict {
   float grad_factor;
 } monitor_verdict;
 
+/* Replaces each of `count` doubles in the memory of the step's device by its sum over the ranks, in the order
+ * of `stream`, as ncclAllReduce does. Called once, within monitor_step(). Returns 0 on success. */
+typedef int (*monitor_reduce)(void* context, double* values, size_t count, void* stream);
+
 /* The tensors of a step share one device, which also holds `scaler`, `verdict` and the values' addresses. */
 typedef struct monitor_step_info {
   size_t size; /* sizeof(monitor_step_info) */
@@ -150,6 +169,10 @@ typedef struct monitor_step_info {
   /* The trainer's own scaler skips exactly the steps with a non-finite gradient. Without this or `scaler`,
    * whether a step was skipped is stored as unknown. */
   int32_t skips_overflow;
+  /* With this on every rank, the verdict and the scaler follow the whole job's gradients. */
+  monitor_reduce reduce;
+  void* reduce_context;
+  double* reduce_values; /* room for MONITOR_REDUCE_COUNT of them; default: the library's own */
 } monitor_step_info;
 
 typedef enum monitor_severity {

@@ -47,6 +47,7 @@ struct Tensor {
   monitor_kind kind = MONITOR_GRADIENT;
   std::vector<std::int64_t> global_shape;  // these two are empty for a whole tensor
   std::vector<std::int64_t> shard_offset;
+  monitor_role role = MONITOR_ROLE_AUTO;
 };
 
 // Nothing, a number, or a float or double in the memory of the step's device.
@@ -72,6 +73,8 @@ struct Step {
   bool loss_is_scaled = false;
   bool loss_inferred = false;
   bool skips_overflow = false;
+  monitor_reduce reduce = nullptr;
+  void* reduce_context = nullptr;
 };
 
 struct Alert {
@@ -109,7 +112,7 @@ class Run {
       tensors_.push_back({tensor.name.c_str(), tensor.data, tensor.device, tensor.dtype, tensor.kind,
                           static_cast<std::int32_t>(tensor.shape.size()), tensor.shape.data(),
                           per_axis(tensor, tensor.strides), per_axis(tensor, tensor.global_shape),
-                          per_axis(tensor, tensor.shard_offset)});
+                          per_axis(tensor, tensor.shard_offset), tensor.role});
     }
     scalars_.clear();
     for (const auto& [name, value] : step.scalars) scalars_.push_back({name.c_str(), value});
@@ -127,7 +130,9 @@ class Run {
                                  .max_norm = step.max_norm,
                                  .loss_is_scaled = step.loss_is_scaled,
                                  .loss_inferred = step.loss_inferred,
-                                 .skips_overflow = step.skips_overflow};
+                                 .skips_overflow = step.skips_overflow,
+                                 .reduce = step.reduce,
+                                 .reduce_context = step.reduce_context};
     check(monitor_step(run_.get(), &info));
     hand_over_alerts();
   }

@@ -9,14 +9,15 @@ namespace {
 constexpr int kMaxDepth = 64;
 
 // In the order of monitor_kind.
-constexpr std::array kKinds{"gradient", "weight", "activation", "optimizer_state"};
+constexpr std::array kKinds{"gradient", "weight", "activation", "optimizer_state", "local_gradient"};
 
 monitor_kind kind_of(nb::handle name) {
   const std::string text = nb::str(name).c_str();
   const auto* found = std::ranges::find(kKinds, std::string_view(text));
   if (found == kKinds.end()) {
-    Label{"kind", text.c_str()}.refuse(nb::exception_type::value_error,
-                                       "it must be gradient, weight, activation or optimizer_state");
+    Label{"kind", text.c_str()}.refuse(
+        nb::exception_type::value_error,
+        "it must be gradient, weight, activation, optimizer_state or local_gradient");
   }
   return static_cast<monitor_kind>(found - kKinds.begin());
 }
@@ -72,6 +73,13 @@ void Members::add_group(nb::handle group) {
   const auto count = static_cast<Py_ssize_t>(tensors.size());
   if (std::ssize(names) != count) throw nb::value_error("a group needs as many names as tensors");
   kept_names_.push_back(names);
+  const Place* places = nullptr;
+  if (const nb::object packed = group.attr("places"); !packed.is_none()) {
+    const nb::bytes bytes(kept_names_.emplace_back(packed));
+    if (bytes.size() != count * sizeof(Place))
+      throw nb::value_error("a group needs as many places as tensors");
+    places = static_cast<const Place*>(bytes.data());
+  }
   list_.reserve(list_.size() + count);
   for (Py_ssize_t place = 0; place < count; ++place) {
     const Label label{"tensor", text_of(PyTuple_GetItem(names.ptr(), place))};
@@ -80,6 +88,7 @@ void Members::add_group(nb::handle group) {
     Tensor& tensor = add(read_grad ? gradient : given, label, kind, convert).tensor;
     if (read_grad && !tensor.owner.is_valid()) tensor = missing_gradient(reader_, given, label);
     tensor.split_complex(label);
+    if (places != nullptr) list_.back().place = places + place;
   }
 }
 

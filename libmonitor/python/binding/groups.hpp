@@ -8,12 +8,21 @@
 
 namespace monitor::python {
 
+// As _tensors.pack_places() lays it out.
+struct Place {
+  std::int64_t role;
+  std::int64_t rank;  // of the two lists, or -1 for a whole tensor
+  std::array<std::int64_t, MONITOR_MAX_RANK> global_shape;
+  std::array<std::int64_t, MONITOR_MAX_RANK> shard_offset;
+};
+
 struct Member {
   Member(const Label& named, monitor_kind of_kind) : label(named), kind(of_kind) {}
 
   Tensor tensor;
   Label label;
   monitor_kind kind;
+  const Place* place = nullptr;
 };
 
 class Members {

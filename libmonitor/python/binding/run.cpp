@@ -20,7 +20,7 @@ const char* c_text(const Text& text) { return text ? text->c_str() : nullptr; }
 class Run {
  public:
   Run(const nb::bytes& name, const Text& directory, const Text& config, int placement, bool watch_only,
-      std::uint32_t close_timeout_ms, const Text& job, int attempt, int rank)
+      std::uint32_t close_timeout_ms, const Text& job, int attempt, int rank, int world_size)
       : watch_only_(watch_only) {
     const monitor_run_options options{.size = sizeof(options),
                                       .name = name.c_str(),
@@ -31,7 +31,8 @@ class Run {
                                       .close_timeout_ms = close_timeout_ms,
                                       .job = c_text(job),
                                       .attempt = attempt,
-                                      .rank = rank};
+                                      .rank = rank,
+                                      .world_size = world_size};
     call_without_gil(monitor_open, &options, &run_);
     id_ = monitor_run_id(run_);
   }
@@ -131,6 +132,7 @@ class Run {
     use(monitor_step, &step.info());
     device_ = step.work().device();
     scaler_ = nb::borrow(values.scaler);
+    step.raise_reduce_error();
     try {
       step.work().finish();
       if (!holds_->empty()) holds_->release_passed();
@@ -172,10 +174,11 @@ void bind_run(nb::module_& module) {
   using Object = nb::handle;
   using Number = std::optional<std::int64_t>;
   const auto any = nb::arg().none();
+  module.attr("REDUCE_COUNT") = MONITOR_REDUCE_COUNT;
   nb::class_<Run>(module, "Run")
       .def(nb::init<const nb::bytes&, const Text&, const Text&, int, bool, std::uint32_t, const Text&, int,
-                    int>(),
-           nb::arg(), any, any, nb::arg(), nb::arg(), nb::arg(), any, nb::arg(), nb::arg())
+                    int, int>(),
+           nb::arg(), any, any, nb::arg(), nb::arg(), nb::arg(), any, nb::arg(), nb::arg(), nb::arg())
       .def_prop_ro("id", &Run::id)
       .def_prop_ro("active", &Run::is_active)
       .def(
@@ -189,11 +192,11 @@ void bind_run(nb::module_& module) {
           "submit",
           [](Run& run, const nb::iterable& groups, Object loss, Object loss_scale, Object scalars,
              Number step, Object scaler, Object verdict, double max_norm, bool loss_is_scaled,
-             bool loss_inferred, bool skips_overflow) {
+             bool loss_inferred, bool skips_overflow, Object reduce, Object reduce_values) {
             run.submit(groups, {loss, loss_scale, scalars, step, scaler, verdict, max_norm, loss_is_scaled,
-                                loss_inferred, skips_overflow});
+                                loss_inferred, skips_overflow, reduce, reduce_values});
           },
-          nb::arg(), any, any, any, any, any, any, nb::arg(), nb::arg(), nb::arg(), nb::arg())
+          nb::arg(), any, any, any, any, any, any, nb::arg(), nb::arg(), nb::arg(), nb::arg(), any, any)
       .def("update_scaler", &Run::update_scaler)
       .def("wait_verdict", &Run::wait_verdict)
       .def("keep_alerts", &Run::keep_alerts)

@@ -5,6 +5,7 @@ namespace {
 
 constexpr Label kScaler{"the scaler"};
 constexpr Label kVerdict{"the verdict"};
+constexpr Label kReduceValues{"the values to reduce"};
 
 // PyTorch's optimizers keep such a step count beside their state on the GPU.
 bool is_host_counter(const Member& member) {
@@ -20,11 +21,24 @@ monitor_device device_of(const std::vector<Member>& members, const Tensor& state
   return last;
 }
 
+void describe_place(const Member& member, monitor_tensor& tensor) {
+  const Place& place = *member.place;
+  tensor.role = static_cast<std::int32_t>(place.role);
+  if (place.rank == tensor.rank) {
+    tensor.global_shape = place.global_shape.data();
+    tensor.shard_offset = place.shard_offset.data();
+  } else if (place.rank >= 0 && member.tensor.owner.is_valid()) {
+    member.label.refuse(nb::exception_type::value_error, "its global shape has another number of axes");
+  }
+}
+
 }  // namespace
 
 Step::Step(Reader& reader, Members& members, const StepValues& values, monitor_device last_device)
     : scaler_(reader.read(values.scaler, kScaler)),
       verdict_(reader.read(values.verdict, kVerdict)),
+      reduce_values_(reader.read(values.reduce_values, kReduceValues)),
+      reduce_(values.reduce),
       number_(values.step),
       work_(reader, device_of(members.list(), verdict_.owner.is_valid() ? verdict_ : scaler_, last_device)) {
   describe_tensors(members);
@@ -38,7 +52,29 @@ Step::Step(Reader& reader, Members& members, const StepValues& values, monitor_d
   info_.loss_is_scaled = values.loss_is_scaled;
   info_.loss_inferred = values.loss_inferred;
   info_.skips_overflow = values.skips_overflow;
+  if (!reduce_.is_none()) {
+    info_.reduce = reduce;
+    info_.reduce_context = this;
+    info_.reduce_values =
+        static_cast<double*>(state(reduce_values_, MONITOR_REDUCE_COUNT * sizeof(double), kReduceValues));
+  }
   info_.stream = work_.stream();
+}
+
+// The step is queued without the GIL, and no exception may pass through the library.
+int Step::reduce(void* context, double* /*values*/, std::size_t /*count*/, void* /*stream*/) {
+  Step& step = *static_cast<Step*>(context);
+  const nb::gil_scoped_acquire acquired;
+  try {
+    step.reduce_();
+  } catch (const nb::python_error&) {
+    step.reduce_error_ = std::current_exception();
+  }
+  return 0;
+}
+
+void Step::raise_reduce_error() const {
+  if (reduce_error_) std::rethrow_exception(reduce_error_);
 }
 
 void Step::describe_tensors(const Members& members) {
@@ -54,6 +90,7 @@ void Step::describe_tensors(const Members& members) {
     work_.add(member.tensor);
     tensors_.push_back(
         {member.label.name, view.data, device, view.dtype, member.kind, view.rank, view.shape, view.strides});
+    if (member.place != nullptr) describe_place(member, tensors_.back());
   }
   info_.tensors = tensors_.data();
   info_.tensor_count = tensors_.size();

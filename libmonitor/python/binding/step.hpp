@@ -18,6 +18,8 @@ struct StepValues {
   bool loss_is_scaled = false;
   bool loss_inferred = false;
   bool skips_overflow = false;
+  nb::handle reduce = nb::none();
+  nb::handle reduce_values = nb::none();
 };
 
 class Step {
@@ -29,14 +31,19 @@ class Step {
 
   [[nodiscard]] monitor_step_info& info() { return info_; }
   [[nodiscard]] Work& work() { return work_; }
+  void raise_reduce_error() const;
 
  private:
+  static int reduce(void* context, double* values, std::size_t count, void* stream);
   void describe_tensors(const Members& members);
   void read_scalars(Members& members, nb::handle scalars);
   void* state(const Tensor& tensor, std::size_t bytes, const Label& label);
 
   const Tensor scaler_;
   const Tensor verdict_;
+  const Tensor reduce_values_;
+  const nb::handle reduce_;
+  std::exception_ptr reduce_error_;
   const std::optional<std::int64_t> number_;
   Work work_;
   std::vector<monitor_tensor> tensors_;

@@ -3,6 +3,7 @@ from collections.abc import Iterable, Mapping
 from libmonitor._tensors import Array, Group, Scalar, Tensor
 
 SCALER_BYTES: int
+REDUCE_COUNT: int
 VERDICT_BYTES: int
 # By name, each field's offset and dtype.
 SCALER_FIELDS: dict[str, tuple[int, str]]
@@ -22,6 +23,7 @@ class Run:
         job: bytes | None,
         attempt: int,
         rank: int,
+        world_size: int,
         /,
     ) -> None: ...
     @property
@@ -53,6 +55,8 @@ class Run:
         loss_is_scaled: bool,
         loss_inferred: bool,
         skips_overflow: bool,
+        reduce: object,
+        reduce_values: object,
         /,
     ) -> None: ...
     def update_scaler(self) -> None: ...

@@ -42,6 +42,7 @@ class Run:
 
     A copy, whether pickled, deep-copied or inherited by a fork, is inert: it takes steps and records nothing.
     Pass `watch_only=False` to act on verdicts. An unusable GPU is then an error, not the end of the watching.
+    Under torchrun, Slurm or mpirun, the ranks that open one name are one run, unless `world_size` is 1.
     """
 
     def __init__(
@@ -57,6 +58,7 @@ class Run:
         attempt: int = 0,
         rank: int = 0,
         on_alert: Callable[[Alert], object] | None = None,
+        world_size: int = 0,
     ) -> None:
         self._handle: _native.Run | None = None
         self.on_alert = on_alert
@@ -78,6 +80,7 @@ class Run:
             _c_string(job),
             attempt,
             rank,
+            world_size,
         )
         self.id = handle.id
         self._handle = handle
@@ -166,17 +169,30 @@ class Run:
         loss_is_scaled: bool = False,
         loss_inferred: bool = False,
         skips_overflow: bool = False,
+        reduce: Callable[[], object] | None = None,
+        reduce_values: Tensor | None = None,
     ) -> None:
         """The form of `step` for integrations. Names are taken as given, and no tensor is kept alive.
 
         `scaler` holds `bytes(LossScaler)`, and `verdict` gets a monitor_verdict. Both are vectors of bytes
         on the step's device, with their fields at `_native.SCALER_FIELDS` and `_native.VERDICT_FIELDS`.
+        `reduce` sums `reduce_values`, the bytes of `_native.REDUCE_COUNT` float64, over the ranks, in place.
         The other arguments are the fields of monitor_step_info.
         """
         if self._handle is not None:
             flags = loss_is_scaled, loss_inferred, skips_overflow
             self._handle.submit(
-                groups, loss, loss_scale, scalars, step, scaler, verdict, max_norm or 0, *flags
+                groups,
+                loss,
+                loss_scale,
+                scalars,
+                step,
+                scaler,
+                verdict,
+                max_norm or 0,
+                *flags,
+                reduce,
+                reduce_values,
             )
 
     def update_scaler(self) -> None:

@@ -70,7 +70,7 @@ def test_a_watched_model_compiles_as_one_graph_and_its_names_lose_the_wrappers(d
     assert next(iter(tensors_of(run))) == "module.0.weight"
 
 
-def test_sharded_gradients_are_watched_locally_and_refused_by_the_scaler(monkeypatch):
+def test_the_shards_of_a_single_rank_are_the_whole(monkeypatch):
     from torch.distributed.tensor import Shard, distribute_tensor, init_device_mesh
 
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
@@ -87,8 +87,9 @@ def test_sharded_gradients_are_watched_locally_and_refused_by_the_scaler(monkeyp
             optimizer.step()
         steps = steps_of(run)
         assert (steps["grad_norm"], steps["weight_norm"][1]) == ([8, 8], pytest.approx(7.2))
-        with pytest.raises(ValueError, match="sharded"):
-            libmonitor.torch.GradScaler(model, enabled=False).step(optimizer)
+        scaler = libmonitor.torch.GradScaler(model, enabled=False)
+        scaler.step(optimizer)
+        assert scaler.grad_norm == 8
     finally:
         torch.distributed.destroy_process_group()
 

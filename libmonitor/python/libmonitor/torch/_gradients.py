@@ -16,11 +16,10 @@ from torch.optim import Optimizer
 
 from libmonitor._tensors import Group
 from libmonitor.torch._names import named_parameters
-from libmonitor.torch._say import say_once
+from libmonitor.torch._ranks import is_flattened
 
 # In a parameter's place, has its gradient recorded as absent.
 _LEFT_OUT = types.SimpleNamespace(grad=None)
-_SHARD_MARKS = ("_local_tensor", "_fsdp_flattened", "_is_flat_param")  # of DTensor and FSDP
 
 
 def local_shard(tensor: Tensor) -> Tensor:
@@ -34,9 +33,7 @@ def _for_scanning(gradient: Tensor) -> Tensor:
         return gradient.detach().coalesce().values()
     if gradient.layout != torch.strided:
         return gradient.detach().values()
-    if (shard := local_shard(gradient)) is not gradient:
-        say_once("the gradients are sharded; figures cover this rank's part")
-    return shard.detach()
+    return local_shard(gradient).detach()
 
 
 def _for_writing(gradient: Tensor) -> Tensor:
@@ -56,7 +53,7 @@ class Share:
         self.writable = Group(
             ("",) * len(parameters), tuple(parameters), read_grad=True, convert=_for_writing
         )
-        self.is_sharded = any(hasattr(each, mark) for each in parameters for mark in _SHARD_MARKS)
+        self.is_flattened = any(map(is_flattened, parameters))
         self.has_float16 = any(each.dtype == torch.float16 and each.requires_grad for each in parameters)
         self.stage = Stage.FRESH
         self.stepper: int | None = None  # the outermost of the optimizers, which may nest, now stepping it

@@ -30,6 +30,8 @@ class HeadlineLoop(Loop):
         if self._verdict is None or not self.run.active:
             return {}
         figures = {"grad_norm": self._verdict.grad_norm, "non_finite_count": self._verdict.non_finite_count}
+        if self.ranks.is_sharded:  # watching runs no collective, so these cover this rank's shards only
+            figures = {f"rank_{name}": value for name, value in figures.items()}
         if self._is_scaled:
             figures["loss_scale"] = self._verdict.loss_scale
         figures.update(self.weights.latest)

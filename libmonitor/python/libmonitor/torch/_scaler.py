@@ -63,7 +63,8 @@ class GradScaler(torch.amp.GradScaler):
 
     A step with a non-finite gradient is skipped, and with `spike_factor` so is one whose norm is more than
     that many times the recent mean. `enabled=False` stops only the scaling. A setting left out has the
-    policy's default. Other keywords go to `libmonitor.Run`.
+    policy's default. Under DDP or with DTensors, one all-reduce a step over `process_group` gives all ranks the
+    same verdict. Other keywords are those of `watch`.
     """
 
     _loop: ScalerLoop | None
@@ -221,8 +222,8 @@ class GradScaler(torch.amp.GradScaler):
         if share.stage is Stage.SCANNED and self._scans:
             # An optimizer that is new to us was covered by the scan of the whole model.
             return self._scanned.setdefault(share, self._verdicts[self._scans - 1])
-        if share.is_sharded:
-            raise ValueError("the parameters are sharded, and one rank's scan cannot decide for all of them")
+        if share.is_flattened:
+            raise ValueError("FullyShardedDataParallel does not say what its ranks hold; use fully_shard")
         if not self._enabled and self._state is None:
             self._lazy_init_scale_growth_tracker(share.device())
         state, _ = self._require_state("step")
@@ -233,7 +234,13 @@ class GradScaler(torch.amp.GradScaler):
         if self._scans == len(self._verdicts):
             self._verdicts.append(DeviceVerdict(state.device))
         verdict = self._verdicts[self._scans]
-        covered = self._loop.scan(share, scaler=state, verdict=verdict.struct, max_norm=self.max_norm)
+        ranks = self._loop.ranks
+        for each in self._loop.gradients.shares():
+            ranks.sum_partials(each.parameters)
+        options = ranks.agreement(state.device)
+        covered = self._loop.scan(
+            share, scaler=state, verdict=verdict.struct, max_norm=self.max_norm, **options
+        )
         self._scans += 1
         self._scanned.update(dict.fromkeys(covered, verdict))
         self._unscaled.difference_update(covered)
@@ -334,7 +341,7 @@ class GradScaler(torch.amp.GradScaler):
 
     def __getstate__(self) -> dict[str, Any]:
         kept = {key: vars(self)[key] for key in ("max_norm", "_enabled", "_is_plain")}
-        kept["_options"] = {**self._options, "on_alert": None}  # a function may not pickle
+        kept["_options"] = {**self._options, "on_alert": None, "process_group": None}  # these may not pickle
         return {**kept, "_settings": LossScaler.from_bytes(bytes(self._fetch()))}
 
     def __setstate__(self, state: dict[str, Any]) -> None:

@@ -12,8 +12,10 @@ from torch.optim import Optimizer
 from libmonitor._run import Run
 from libmonitor.torch import _hooks
 from libmonitor.torch._gradients import Gradients, Share, Stage
+from libmonitor.torch._local import LocalGradients
 from libmonitor.torch._names import unwrapped
 from libmonitor.torch._outputs import Outputs
+from libmonitor.torch._ranks import Ranks, job_options
 from libmonitor.torch._say import say
 from libmonitor.torch._scalars import Scalars, Value, learning_rates, on_device
 from libmonitor.torch._weights import WeightFigures, WeightSample
@@ -67,6 +69,9 @@ class Loop(_hooks.Listener):
         name: str | None = None,
         step: StepNumber = 0,
         activations: bool = False,
+        before_reduce: bool = False,
+        process_group: Any = None,
+        replicated: bool = True,
         **run_options: Any,
     ) -> None:
         if not isinstance(model, nn.Module):
@@ -84,10 +89,11 @@ class Loop(_hooks.Listener):
 
         for earlier in loops_of(self.gradients.parameters()):
             earlier.run.close()
-        if torch.distributed.is_available() and torch.distributed.is_initialized():
-            run_options.setdefault("rank", torch.distributed.get_rank())
+        self.ranks = Ranks(process_group, replicated, is_alone=run_options.get("world_size") == 1)
+        run_options = job_options(run_options)
         self.run: Watcher = Watcher(name if name is not None else type(model).__name__, **run_options)
         self.run._loop = self
+        self._local = LocalGradients(model) if before_reduce else None
         self.watch_outputs(model, activations)
         self._close_after([model, *self.gradients.optimizers])
         _hooks.install()
@@ -117,6 +123,8 @@ class Loop(_hooks.Listener):
             _hooks.listeners.remove(self)
         if self._outputs is not None:
             self._outputs.close()
+        if self._local is not None:
+            self._local.close()
         for finalizer in list(self._finalizers.values()):
             finalizer.detach()
         if self._await_replays is not None and self.run.active:
@@ -125,6 +133,8 @@ class Loop(_hooks.Listener):
     def before_backward(self) -> None:
         if self.gradients.notice_clearing():
             self._scalars.discard_backward()
+            if self._local is not None:
+                self._local.clear()
 
     def after_backward(self, losses: Sequence[Tensor]) -> None:
         reached = [share.reached() for share in self.gradients.shares()]
@@ -177,8 +187,13 @@ class Loop(_hooks.Listener):
         step = self._step
         if not callable(step):
             self._step = None
+        groups = [self.ranks.describe(group)]
+        if self._local is not None:
+            groups.append(self._local.take())
+        if self._outputs is not None:
+            groups.append(self._outputs.take(device))
         self.run.submit(
-            [group] if self._outputs is None else [group, self._outputs.take(device)],
+            groups,
             loss=None if loss is None else on_device(loss, device),
             loss_inferred=is_inferred,
             loss_is_scaled=is_inferred,

@@ -39,14 +39,14 @@ def _real(weight: Tensor) -> Tensor:
 class _Plan:
     """Where the sample lies. It keeps no view, which would hold a model's memory after it has been moved."""
 
-    def __init__(self, weights: dict[str, Tensor]) -> None:
+    def __init__(self, weights: dict[str, Tensor], counts: dict[str, int]) -> None:
         most = max(_FEWEST_PER_TENSOR, _MOST_ELEMENTS // len(weights))
         self.layout = self.layout_of(weights)
         self.spacings = {name: _spacing(weight, most) for name, weight in weights.items()}
         # The root of how many elements each stands for. Filled on the device: a copy would synchronise.
         self._factors = torch.cat(
             [
-                weights[name].new_full(shape, (weights[name].numel() / shape[0]) ** 0.5, dtype=torch.float64)
+                weights[name].new_full(shape, (counts[name] / shape[0]) ** 0.5, dtype=torch.float64)
                 for name, (shape, _) in self.spacings.items()
             ]
         )
@@ -101,7 +101,9 @@ class WeightSample:
         if trained:
             weights = {name: _real(weight) for name, weight in trained.items()}
             if self._plan is None or self._plan.layout != _Plan.layout_of(weights):
-                self._plan = _Plan(weights)
+                # A shard's sample stands for its whole parameter.
+                counts = {name: each.numel() * (1 + each.is_complex()) for name, each in trained.items()}
+                self._plan = _Plan(weights, counts)
             self._first = trained, self._plan.take(weights)
 
     def _finish(self) -> dict[str, Tensor]:

@@ -1,0 +1,146 @@
+"""This process's place among the ranks that train a model: its job, its part of each gradient, its peers."""
+
+import functools
+import gc
+import os
+import secrets
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, distributed
+from torch.nn.parallel import DistributedDataParallel
+
+from libmonitor import _native
+from libmonitor._tensors import Group, Place, pack_places
+from libmonitor.torch._say import say_once
+
+_FSDP1_MARKS = ("_fsdp_flattened", "_is_flat_param")
+
+
+def _has_peers() -> bool:
+    return distributed.is_available() and distributed.is_initialized() and distributed.get_world_size() > 1
+
+
+def is_flattened(parameter: Tensor) -> bool:
+    """By the first FSDP, whose pieces do not say where they belong."""
+    return any(hasattr(parameter, mark) for mark in _FSDP1_MARKS)
+
+
+def job_options(options: dict[str, Any]) -> dict[str, Any]:
+    """The keywords of `Run`, with what `torch.distributed` knows filled in."""
+    if not _has_peers() or options.get("world_size"):
+        return options
+    found: dict[str, Any] = {"rank": distributed.get_rank(), "world_size": distributed.get_world_size()}
+    is_named = "SLURM_JOB_ID" in os.environ or os.environ.get("TORCHELASTIC_RUN_ID", "none") != "none"
+    if options.get("job") is None and not is_named:
+        found["job"] = _job_of(distributed.distributed_c10d._get_default_store())
+    return {**found, **{key: value for key, value in options.items() if value or key not in found}}
+
+
+def _job_of(store: Any) -> str | None:
+    """The first rank to ask names the job. That is one request to the store, which waits for no other rank."""
+    try:
+        return bytes(store.compare_set("libmonitor/job", "", f"torch-{secrets.token_hex(6)}")).decode()
+    except RuntimeError:  # a store without that call, or whose server is gone
+        return None
+
+
+def _data_parallel_group(parameters: Sequence[Tensor]) -> Any:
+    """Trainers hand over the bare model, and users may wrap it after watching it."""
+    wanted = set(map(id, parameters))
+    for each in gc.get_objects():
+        is_wrapper = issubclass(type(each), DistributedDataParallel) and "process_group" in vars(each)
+        if is_wrapper and not wanted.isdisjoint(map(id, each.parameters())):
+            return each.process_group
+    return None
+
+
+def _shard_place(gradient: Any) -> Place:
+    from torch.distributed.tensor._utils import compute_local_shape_and_global_offset
+
+    mesh, placements = gradient.device_mesh, gradient.placements
+    coordinates = mesh.get_coordinate()
+    if coordinates is None:
+        return Place(is_replica=True)
+    if any(each.is_partial() for each in placements):
+        say_once(
+            "some gradients are Partial, and watching runs no collective to sum them: "
+            "each rank's term is recorded, and enters the norm, as it is"
+        )
+    _, offset = compute_local_shape_and_global_offset(gradient.shape, mesh, placements)
+    is_replica = any(each.is_replicate() and at > 0 for each, at in zip(placements, coordinates, strict=True))
+    if gradient.is_complex():
+        return Place(is_replica, (*gradient.shape, 2), (*offset, 0))
+    return Place(is_replica, tuple(gradient.shape), offset)
+
+
+class Ranks:
+    """Looks at the model at its first step, by when it has been wrapped or sharded."""
+
+    def __init__(self, process_group: Any, replicated: bool, is_alone: bool) -> None:
+        self.is_sharded = False
+        self._group = process_group
+        self._replicated = replicated
+        self._is_alone = is_alone
+        self._is_known = False
+        self._has_dtensors = False
+        self._plain: Place | None = None  # of a gradient that is no DTensor; None leaves it to the library
+        self._known: dict[int, tuple[Group, object, bytes]] = {}
+        self._values: Tensor | None = None
+
+    def describe(self, group: Group) -> Group:
+        """The same gradients, each with its place in the whole model."""
+        if not self._is_known:
+            self._learn([each for each in group.tensors if isinstance(each, Tensor)])
+        if self._plain is None:
+            return group
+        layout = None
+        if self._has_dtensors:  # a gradient need not be laid out as its parameter is
+            layout = [getattr(each.grad, "placements", None) for each in group.tensors]
+        known = self._known.get(id(group))
+        if known is None or known[1] != layout:
+            places = pack_places(self._place_of(each) for each in group.tensors)
+            known = self._known[id(group)] = group, layout, places
+        return group._replace(places=known[2])
+
+    def sum_partials(self, parameters: Sequence[Tensor]) -> None:
+        """What the optimizer would do a moment later, so that the norm is that of the sums."""
+        if not self._is_known:
+            self._learn(parameters)
+        for parameter in parameters if self._has_dtensors else ():
+            gradient: Any = parameter.grad
+            if any(each.is_partial() for each in getattr(gradient, "placements", ())):
+                parameter.grad = gradient.redistribute(placements=parameter.placements)  # type: ignore[attr-defined]
+
+    def agreement(self, device: torch.device) -> dict[str, Any]:
+        """The keywords of `Run.submit` with which the ranks reach one verdict."""
+        if self._group is None:
+            return {}
+        if self._values is None or self._values.device != device:
+            self._values = torch.zeros(_native.REDUCE_COUNT, dtype=torch.float64, device=device)
+        reduce = functools.partial(distributed.all_reduce, self._values, group=self._group)
+        return {"reduce": reduce, "reduce_values": self._values}
+
+    def _learn(self, parameters: Sequence[Tensor]) -> None:
+        self._is_known = True
+        mesh = next((each.device_mesh for each in parameters if hasattr(each, "device_mesh")), None)
+        self._has_dtensors = mesh is not None
+        self.is_sharded = self._has_dtensors or any(map(is_flattened, parameters))
+        if mesh is not None:
+            self._plain = Place(self._replicated and any(mesh.get_coordinate() or ()))
+            if self._group is None and _has_peers():
+                self._group = distributed.group.WORLD
+        elif _has_peers() and not self._is_alone:
+            wrapper_group = _data_parallel_group(parameters)
+            if self._group is None:
+                self._group = wrapper_group
+            replicas = wrapper_group or (self._group if self._replicated else None)
+            if replicas is not None:
+                self._plain = Place(distributed.get_rank(replicas) > 0)
+            elif self.is_sharded or not self._replicated:
+                self._plain = Place()
+
+    def _place_of(self, parameter: Any) -> Place:
+        assert self._plain is not None
+        return _shard_place(parameter.grad) if hasattr(parameter.grad, "placements") else self._plain
