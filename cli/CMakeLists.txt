@@ -6,7 +6,7 @@ configure_file(report_style.hpp.in generated/report_style.hpp @ONLY)
 
 monitor_program(
   monitorctl
-  SOURCES columns.cpp commands.cpp explain.cpp main.cpp table.cpp
+  SOURCES columns.cpp commands.cpp explain.cpp main.cpp ranks.cpp table.cpp
           doctor.cpp trial.cpp
           export.cpp tensorboard.cpp
           report.cpp svg.cpp

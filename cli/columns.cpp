@@ -7,6 +7,7 @@
 #include <sstream>
 
 #include "kernels/core/tensor_view.hpp"
+#include "libmonitor/model/merge.hpp"
 #include "libmonitor/model/text.hpp"
 
 namespace monitor::cli {
@@ -46,6 +47,20 @@ std::string damage(const query::TensorRow& tensor) {
                      place(tensor.figures.first_non_finite, tensor));
 }
 
+std::string machines_of(const query::RunRow& run) {
+  if (run.world_size == 1) return run.host;
+  const std::string seen = run.rank_count < run.world_size ? std::format("{} of ", run.rank_count) : "";
+  return std::format("{} ({}{} ranks)", run.host, seen, run.world_size);
+}
+
+// Empty unless there is something to say about a job's ranks.
+std::string note_on(const std::optional<model::Coverage>& ranks) {
+  if (!ranks) return "";
+  const std::string damaged = ranks->damaged.empty() ? "" : " (" + model::ranks_text(ranks->damaged) + ")";
+  if (ranks->is_complete()) return damaged;
+  return std::format("{} (incomplete: {} of {} ranks)", damaged, ranks->rank_count, ranks->world_size);
+}
+
 }  // namespace
 
 Cells titles_for(const query::RunRow&) {
@@ -58,7 +73,7 @@ void add_to(Table& table, const query::RunRow& run) {
   const std::string resumed =
       run.attempts.size() > 1 ? std::format(" ({} attempts)", run.attempts.size()) : "";
   table.add({run.id, run.name, word(run.state) + resumed, to_string(run.steps), to_string(run.gap_steps),
-             to_string(run.warnings), to_string(run.criticals), local_time(run.started_ns), run.host,
+             to_string(run.warnings), to_string(run.criticals), local_time(run.started_ns), machines_of(run),
              run.slurm_job.value_or(kNothing), run.ending ? word(*run.ending) : kNothing});
 }
 
@@ -69,7 +84,7 @@ std::string summary_of(const query::RunRow& run) {
   if (run.attempts.size() > 1) line += std::format(" in {} attempts", run.attempts.size());
   if (run.gap_steps > 0) line += std::format(", {} lost", run.gap_steps);
   return std::format("{}, {}, {} critical, on {}", line, model::counted(run.warnings, "warning"),
-                     run.criticals, run.host);
+                     run.criticals, machines_of(run));
 }
 
 Table details_of(const query::RunRow& run) {
@@ -81,7 +96,10 @@ Table details_of(const query::RunRow& run) {
   table.add({"started", local_time(run.started_ns)});
   table.add({"command", run.command});
   table.add({"host", std::format("{}, pid {}", run.host, run.pid)});
-  table.add({"job", std::format("{}, attempt {}, rank {}", run.job, run.attempt, run.rank)});
+  table.add(
+      {"job", std::format("{}, attempt {}, {}", run.job, run.attempt,
+                          run.world_size > 1 ? std::format("{} of {} ranks", run.rank_count, run.world_size)
+                                             : std::format("rank {}", run.rank))});
   for (const query::AttemptRow& attempt : run.attempts) {
     if (run.attempts.size() == 1) break;
     table.add(
@@ -111,7 +129,8 @@ void add_to(Table& table, const query::StepRow& step) {
   std::string scalars;
   for (const query::Scalar& scalar : step.scalars) scalars += scalar.name + "=" + number(scalar.value) + " ";
   table.add({to_string(step.step), loss, scale(step.loss_scale), number(step.grad_norm),
-             to_string(step.non_finite_count), skipped, step.placement, word(step.detail), scalars});
+             to_string(step.non_finite_count) + note_on(step.ranks), skipped, step.placement,
+             word(step.detail), scalars});
 }
 
 Cells titles_for(const query::TensorRow&) {
@@ -128,6 +147,7 @@ void add_to(Table& table, const query::TensorRow& tensor) {
                  {number(figures.l2_norm), number(figures.mean), number(figures.std), number(figures.abs_max),
                   place(figures.abs_argmax, tensor), whole(tensor.zero_count), damage(tensor)});
   }
+  if (!tensor.complete) cells.back() += " (incomplete: ranks are missing)";
   table.add(cells);
 }
 

@@ -7,7 +7,7 @@ namespace monitor::cli {
 
 struct Options {
   bool json = false;
-  std::string socket;
+  std::vector<std::string> sockets;
   std::string run;
   std::string file;
   std::optional<std::int64_t> from;
@@ -40,6 +40,7 @@ void show_runs(const query::Client& client, const Options& options);
 void show_run(const query::Client& client, const Options& options);
 void show_steps(const query::Client& client, const Options& options);
 void show_tensors(const query::Client& client, const Options& options);
+void show_ranks(const query::Client& client, const Options& options);
 void show_scale(const query::Client& client, const Options& options);
 void show_range(const query::Client& client, const Options& options);
 void show_story(const query::Client& client, const Options& options);

@@ -124,7 +124,7 @@ std::vector<Check> examine(const query::Client& client, const Options& options) 
 }  // namespace
 
 void run_doctor(const query::Client& client, const Options& options) {
-  if (!options.socket.empty())
+  if (!options.sockets.empty())
     throw std::runtime_error("doctor examines this machine: run it where the trainer runs");
   const std::vector<Check> checks = examine(client, options);
   Table table({"CHECK", "STATUS", "DETAIL"});

@@ -49,7 +49,9 @@ void add_export_options(CLI::App* command, Options& options) {
 void declare(CLI::App& app, Options& options, Command& chosen) {
   app.set_version_flag("--version", "monitorctl " MONITOR_VERSION_TEXT);
   app.add_flag("--json", options.json, "Print one JSON array");
-  app.add_option("--connect", options.socket, "Ask the daemon at this socket, and start none")
+  app.add_option("--connect", options.sockets,
+                 "Ask the daemon at this socket; repeat it to merge a job's nodes")
+      ->allow_extra_args(false)
       ->type_name("SOCKET");
   app.fallthrough()->require_subcommand(0, 1);
 
@@ -68,6 +70,7 @@ void declare(CLI::App& app, Options& options, Command& chosen) {
   add_step_option(tensors, "--step", options.tensors.step, "The step; default: the latest");
   tensors->add_option("--name", options.tensors.name, "Only this tensor");
   tensors->add_option("--attempt", options.attempt, "Default: the last that has the step")->type_name("N");
+  add_range_options(add_for_run("ranks", show_ranks, "Each rank of a job, step by step"), options);
   add_for_run("scale", show_scale, "The loss-scale decisions and their reasons");
   CLI::App* range = add_for_run("range", show_range, "What would underflow or overflow in float16 and FP8");
   add_step_option(range, "--step", options.tensors.step, "The step; default: the latest");
@@ -137,7 +140,7 @@ int run(int argc, char** argv) {
     std::cerr << app.help();
     return kBadUsage;
   }
-  chosen(query::Client(options.socket), options);
+  chosen(query::Client(options.sockets), options);
   return std::cout.flush() ? 0 : complain("cannot write the output", kFailed);
 }
 

@@ -303,6 +303,38 @@ alerts:
     unless: persistent-overflow
     advice: The optimizer changes nothing. Check that the learning rate is not 0, nor too small for the weights' dtype.
 
+  # --- The ranks of a job
+  # A daemon judges the ranks of its node, and a reader of the job judges them all.
+
+  # A note: without a loss scale `non-finite-gradients` names the rank, and with one an overflow is routine.
+  - name: rank-non-finite
+    metric: damaged_ranks
+    above: 0
+    unless: non-finite-gradients
+    severity: info
+
+  - name: rank-norm-outlier
+    metric: rank_norm_ratio
+    above: 10
+    for_steps: 3
+    recover_steps: 50
+    report_recovery: true
+    advice: Check that rank's data and its GPU.
+
+  - name: replicas-differ
+    metric: differing_replicas
+    above: 0
+    recover_steps: 100
+    severity: critical
+    advice: This may be silent data corruption, so test that GPU. If the ranks train apart, give them world_size 1.
+
+  - name: missing-ranks
+    metric: missing_ranks
+    above: 0
+    recover_steps: 20
+    report_recovery: true
+    advice: Check that it is alive and that its daemon is being read. To watch one rank alone, give it world_size 1.
+
   # --- The trainer
   # `patience` is in longest pauses between this run's steps, so a slow step, an evaluation or a checkpoint
   # that was seen once sets the measure. Notebooks and prompts are never stalled.

@@ -42,14 +42,15 @@ int serve(const Options& options) {
                              " already; `monitorctl stop` ends it");
 
   Runs runs(paths.history, default_config);
-  notify::Notifier notifier(runs, paths.history, options.prometheus);
+  Jobs jobs(runs);
+  notify::Notifier notifier(jobs, paths.history, options.prometheus);
   WorkerPool pool;
   const auto workers = [&] {
     std::vector<WorkerStatus> rows;
     for (const auto& [device, pid] : pool.running()) rows.push_back({pid, device});
     return rows;
   };
-  const QueryServer queries(paths, runs, {workers, [] { ::kill(::getpid(), SIGTERM); }});
+  const QueryServer queries(paths, jobs, {workers, [] { ::kill(::getpid(), SIGTERM); }});
   Listener clients(paths.client_socket(), notifier, std::bind_front(&WorkerPool::attach, &pool));
   if (options.detach) log_to_file(paths);
   spdlog::info("monitord {} serves {}", MONITOR_VERSION_TEXT, paths.history.string());

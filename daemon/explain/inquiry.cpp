@@ -232,7 +232,8 @@ class Inquiry {
     if (found.has_trouble() && !finite) return Finding::non_finite;  // in a weight or an activation alone
     if (finite && (found.trouble.is_notable() || found.alerts.empty())) return *finite;
     if (!found.alerts.empty()) return Finding::alert;
-    return found.subject.totals.tensor_count > 0 ? Finding::healthy : Finding::unknown;
+    const bool is_known = found.subject.totals.tensor_count > 0 && found.subject.ranks.is_complete();
+    return is_known ? Finding::healthy : Finding::unknown;
   }
 
   const Source& source_;

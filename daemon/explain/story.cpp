@@ -294,6 +294,11 @@ std::string headline_of(const Case& found) {
     return std::format("The rule {} fired at step {}, while the norms kept to their baselines.", alert.rule,
                        alert.step);
   }
+  if (const auto& ranks = found.subject.ranks.coverage;
+      found.finding == Finding::unknown && ranks && !ranks->is_complete()) {
+    return std::format("Step {} is incomplete: it has only {} of the {} ranks.", found.subject.step,
+                       ranks->rank_count, ranks->world_size);
+  }
   if (found.finding == Finding::unknown)
     return std::format("Step {} has no gradients to judge.", found.subject.step);
   if (found.finding == Finding::healthy) return std::format("Step {} was healthy.", found.subject.step);

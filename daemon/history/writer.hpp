@@ -39,6 +39,7 @@ class Writer {
   // One transaction. When it throws, nothing was stored and nothing is forgotten.
   void commit(std::int64_t now_ns);
 
+  [[nodiscard]] const query::RunRow& row() const { return head_.run; }
   [[nodiscard]] bool has_news() const { return has_new_steps_ || !alerts_.empty() || !decisions_.empty(); }
   [[nodiscard]] std::int64_t committed_ns() const { return head_.heartbeat_ns; }
 

@@ -4,8 +4,10 @@
 #include <prometheus/metric_family.h>
 
 #include <algorithm>
+#include <format>
 #include <map>
 
+#include "daemon/notify/checksum.hpp"
 #include "libmonitor/model/summary.hpp"
 #include "libmonitor/model/text.hpp"
 #include "libmonitor/query/json.hpp"
@@ -34,6 +36,8 @@ double seconds(std::int64_t time_ns) { return static_cast<double>(time_ns) * 1e-
 
 struct RunFigures {
   Labels labels;
+  std::int32_t world_size = 1;
+  Checksums checksums;
   model::StepSummary last;
   double steps = 0, lost_steps = 0, skipped_steps = 0, non_finite_steps = 0;
   double last_non_finite_s = 0;
@@ -82,6 +86,21 @@ void add_last_step(Page& page, const model::StepSummary& step) {
            step.totals.non_finite_count);
 }
 
+void add_rank(Page& page, const RunFigures& run) {
+  page.add("world_size", "How many ranks its job has.", run.world_size);
+  const auto& share = run.last.ranks.share;
+  page.add("before_reduce", "1 if its gradients' figures are from before the all-reduce.",
+           share && share->is_local);
+  if (const auto& checksum = run.checksums.latest()) {
+    const Labels layout{{"layout", std::format("{:016x}", checksum->layout)}};
+    page.add("checksum", "Of its gradients over 256 steps.", static_cast<std::uint32_t>(checksum->value),
+             layout);
+    page.add("checksum_step", "The last of those steps.", checksum->last_step, layout);
+    page.add("checksum_is_replica", "1 if other ranks own all those gradients.", checksum->is_replica,
+             layout);
+  }
+}
+
 void add_run(Page& page, const RunFigures& run) {
   page.labels = run.labels;
   page.add("run_open", "1 until the run ends.", !run.ending);
@@ -93,6 +112,7 @@ void add_run(Page& page, const RunFigures& run) {
   page.add("non_finite_steps_total", "Steps with a NaN or infinite gradient.", run.non_finite_steps);
   page.add("last_non_finite_timestamp_seconds", "When the last of those was, or 0.", run.last_non_finite_s);
   if (run.steps > 0) add_last_step(page, run.last);
+  if (run.world_size > 1) add_rank(page, run);
   for (const auto& [severity, count] : run.alerts) {
     page.add("alerts_total", "Alerts raised.", count, {{"severity", std::string(name_of(severity))}});
   }
@@ -179,6 +199,7 @@ bool Endpoint::show(const model::RunInfo& run) {
     runs.erase(longest_gone);
   }
   runs[run.id].labels = labels;
+  runs[run.id].world_size = run.world_size;
   runs[run.id].left.reset();
   return true;
 }
@@ -190,6 +211,7 @@ void Endpoint::add(const std::string& id, const model::StepRecord& record) {
     if (run.steps > 0)
       run.lost_steps += run.last.gap_before;  // before that, another daemon may have had them
     ++run.steps;
+    if (run.world_size > 1) run.checksums.add(record);
     if (record.skipped.value_or(false)) ++run.skipped_steps;
     if (record.totals.non_finite_count > 0) {
       ++run.non_finite_steps;

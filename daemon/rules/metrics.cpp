@@ -4,6 +4,7 @@
 #include <bit>
 #include <cmath>
 
+#include "daemon/rules/ranks.hpp"
 #include "libmonitor/model/unscale.hpp"
 
 namespace monitor::daemon {
@@ -104,7 +105,7 @@ double died(const StepFacts& facts) {
 
 constexpr auto kStepMetrics = std::to_array<StepMetric>({
     {"loss", loss, "the loss is {}"},
-    {"non_finite_loss", non_finite_loss, "the loss is NaN or infinite"},
+    {"non_finite_loss", non_finite_loss, "the loss is NaN or infinite", Blame::origin},
     {"progress_lost", progress_lost, "the share of its progress that the loss has given back is {}"},
     {"grad_norm", grad_norm, "the gradient norm is {}", Blame::largest_gradient},
     {"l2_norm", grad_norm, "the gradient norm is {}", Blame::largest_gradient},
@@ -124,6 +125,11 @@ constexpr auto kStepMetrics = std::to_array<StepMetric>({
     {"lowered_scale", lowered_scale, "the loss scale has fallen to {}", Blame::damaged_tensor},
     {"scale_change", remembered<&Past::scale_change>, "the loss scale's factor from step to step is {}"},
     {"step_time_s", remembered<&Past::pause_s>, "the time of a step in seconds is {}"},
+    {"damaged_ranks", damaged_ranks, "some ranks have damaged gradients", Blame::damaged_tensor},
+    {"rank_norm_ratio", rank_norm_ratio, "the factor by which a rank's gradient norm stands apart is {}",
+     Blame::outlier},
+    {"differing_replicas", differing_replicas, "replicas that should be equal differ", Blame::mismatch},
+    {"missing_ranks", missing_ranks, "the step is incomplete", Blame::missing},
     {"idle_s", idle_s, "the seconds since the last step are {}", Blame::nothing, Moment::silence},
     {"blocked_s", blocked_s, "the trainer sends no step and uses no CPU; the seconds so far are {}",
      Blame::nothing, Moment::silence},

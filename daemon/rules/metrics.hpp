@@ -57,7 +57,16 @@ struct Silence {
 enum class Moment : std::uint8_t { step, silence, end };
 
 // What an alert on a step's figure points at.
-enum class Blame : std::uint8_t { nothing, damaged_tensor, largest_gradient, ending };
+enum class Blame : std::uint8_t {
+  nothing,
+  damaged_tensor,
+  largest_gradient,
+  ending,
+  origin,
+  outlier,
+  mismatch,
+  missing
+};
 
 // Only the parts of the metric's moment are set.
 struct StepFacts {

@@ -6,6 +6,7 @@
 #include <numeric>
 #include <utility>
 
+#include "daemon/rules/ranks.hpp"
 #include "libmonitor/model/text.hpp"
 
 namespace monitor::daemon {
@@ -124,6 +125,8 @@ Alert alert_for_breaches(Watch& watch, const StepFacts& facts, const Roster& ros
   if (!rule.tensors.empty()) alert.tensor = name_of(worst, roster);
   if (watch.breaches.size() > 1) alert.message += list_others(watch.breaches, roster);
   if (watch.step_metric != nullptr) add_blame(alert, watch.step_metric->blame, facts);
+  if (facts.step != nullptr)
+    add_ranks(alert, watch.step_metric != nullptr ? watch.step_metric->blame : Blame::nothing, *facts.step);
   if (!rule.advice.empty()) alert.message += (alert.message.ends_with('.') ? " " : ". ") + rule.advice;
   return alert;
 }

@@ -30,7 +30,9 @@ history::Head first_head(const model::RunInfo& run, const Config& config, std::i
                   .command = run.command,
                   .started_ns = run.started_ns,
                   .updated_ns = now_ns,
-                  .slurm_job = run.slurm_job},
+                  .slurm_job = run.slurm_job,
+                  .world_size = run.world_size,
+                  .restarts = run.attempt},
           .process_birth = os::process_birth(run.pid),
           .heartbeat_ns = now_ns,
           .config = config.text};
@@ -38,9 +40,14 @@ history::Head first_head(const model::RunInfo& run, const Config& config, std::i
 
 }  // namespace
 
+bool is_for_terminal(const model::Alert& alert) {
+  return alert.severity != model::Severity::info || alert.rule == kConfigRule;
+}
+
 Recorder::Recorder(const std::filesystem::path& file, const model::RunInfo& run, Config config, Clock clock,
                    Observer observer, FindResumed find_resumed)
-    : observer_(std::move(observer)),
+    : is_rank_(run.world_size > 1),
+      observer_(std::move(observer)),
       find_resumed_(std::move(find_resumed)),
       file_(file),
       config_(std::move(config)),
@@ -51,8 +58,8 @@ Recorder::Recorder(const std::filesystem::path& file, const model::RunInfo& run,
       judge_(config_.rules),
       config_file_(config_.file),
       rules_saved_ns_(clock_()) {
-  catch_up(judge_, history::Reader(file));
-  if (!is_interactive(run.command)) silence_.emplace(run.pid, clock_());
+  if (!is_rank_) catch_up(judge_, history::Reader(file));
+  if (run.pid != 0 && !is_interactive(run.command)) silence_.emplace(run.pid, clock_());
 }
 
 // Returns the last step of the attempt that this one continues, or a default one.
@@ -71,22 +78,36 @@ void Recorder::append(model::StepRecord record) {
   model::StepSummary step = summarize(record, last_);
   writer_.add(record, step);
   if (last_.sequence == 0) last_ = resume(record);
-  for (const model::ScaleDecision& decision : scale_decisions(last_, step)) writer_.add(decision);
-  raise(judge_.step(record, step));
+  if (!is_rank_) {
+    for (const model::ScaleDecision& decision : scale_decisions(last_, step)) writer_.add(decision);
+    raise(judge_.step(record, step));
+  }
   if (silence_) silence_->note_step();
   last_ = std::move(step);
 }
 
 void Recorder::raise(const Judge::Alerts& alerts) {
+  if (is_rank_) return;
   for (const model::Alert& alert : alerts) {
     writer_.add(alert);
     alerts_.push_back(alert);
-    // Whoever edits a config wants to see that it took. A trainer that dies needs no telling.
-    if (alert.rule == kConfigRule || (alert.severity != model::Severity::info && !has_ended_)) {
-      notices_.push_back(model::printable(line_of(alert)));
-    }
+    if (is_for_terminal(alert)) notices_.push_back(model::printable(line_of(alert)));
   }
 }
+
+void Recorder::raise(Judge::Alerts alerts, const Culprit& culprit) {
+  must_save_rules_ = must_save_rules_ || !alerts.empty();
+  for (model::Alert& alert : alerts) {
+    if (alert.severity == model::Severity::info || alert.rule == kConfigRule) continue;
+    alert.rank = culprit.rank;
+    alert.message = culprit.words + ": " + alert.message;
+  }
+  raise(alerts);
+}
+
+void Recorder::hear(Silence silence, const Culprit& culprit) { raise(judge_.silence(silence), culprit); }
+
+void Recorder::hear(const model::RunEnd& how, const Culprit& culprit) { raise(judge_.end(how), culprit); }
 
 void Recorder::follow_config() {
   if (std::abs(clock_() - config_polled_ns_) < kConfigPollNs) return;
@@ -119,8 +140,9 @@ void Recorder::apply(Config edited) {
 std::vector<std::string> Recorder::commit() {
   if (has_ended_) return std::exchange(notices_, {});
   follow_config();
-  if (silence_) {
-    const Judge::Alerts stalls = judge_.silence(silence_->measure(clock_()));
+  if (silence_) last_silence_ = silence_->measure(clock_());
+  if (silence_ && !is_rank_) {
+    const Judge::Alerts stalls = judge_.silence(last_silence_);
     must_save_rules_ = must_save_rules_ || !stalls.empty();
     raise(stalls);
   }

@@ -81,7 +81,25 @@ void Runs::create_folder() const {
 
 fs::path Runs::path_for(const std::string& id) const { return folder_ / (id + kExtension); }
 
+fs::path Runs::file_of(const std::string& id) const {
+  if (!is_id(id)) throw NoSuchRun(std::format("'{}' is not the id of a file", id));
+  return path_for(id);
+}
+
+std::vector<query::FileRow> Runs::files() {
+  std::vector<query::FileRow> rows;
+  for (const std::string& id : ids()) {
+    if (auto described = describe(id))
+      rows.push_back({std::move(described->row), std::move(described->run_id)});
+  }
+  return rows;
+}
+
 std::unique_ptr<RunSink> Runs::open(const model::RunInfo& run, const fs::path& config) {
+  return record(run, config);
+}
+
+std::unique_ptr<Recorder> Runs::record(const model::RunInfo& run, const fs::path& config) {
   if (!is_id(run.id)) throw std::invalid_argument("a run's id must be 16 lower-case hexadecimal digits");
   auto connection = std::make_shared<Connection>(*this, run);
   const fs::path file = path_for(run.id);

@@ -9,9 +9,11 @@
 #include "daemon/ingest/sink.hpp"
 #include "daemon/runs/attempts.hpp"
 #include "daemon/runs/clock.hpp"
-#include "libmonitor/query/rows.hpp"
+#include "libmonitor/query/ranks.hpp"
 
 namespace monitor::daemon {
+
+class Recorder;
 
 class NoSuchRun : public std::runtime_error {
  public:
@@ -33,12 +35,18 @@ class Runs : public RunSinks {
 
   // Also throws when another sink of this run is still open.
   std::unique_ptr<RunSink> open(const model::RunInfo& run, const std::filesystem::path& config) override;
+  std::unique_ptr<Recorder> record(const model::RunInfo& run, const std::filesystem::path& config);
 
   [[nodiscard]] std::vector<query::RunRow> list();  // by the start of their last attempts
   [[nodiscard]] query::RunRow find(const std::string& run);
   [[nodiscard]] std::vector<std::filesystem::path> files_of(const std::string& run);  // for a history::Reader
   [[nodiscard]] std::vector<query::ConnectionRow> connections();
   query::RunRow remove(const std::string& run);
+
+  // File by file, for those who put a job's ranks together.
+  [[nodiscard]] std::vector<query::FileRow> files();
+  [[nodiscard]] std::filesystem::path file_of(const std::string& id) const;
+  [[nodiscard]] const std::filesystem::path& folder() const { return folder_; }
 
  private:
   class Connection;

@@ -24,7 +24,7 @@ constexpr const char* kJsonType = "application/json";
 
 class QueryServer::Implementation {
  public:
-  Implementation(const os::Paths& paths, Runs& runs, Hooks hooks) : served_{paths, runs, std::move(hooks)} {
+  Implementation(const os::Paths& paths, Jobs& jobs, Hooks hooks) : served_{paths, jobs, std::move(hooks)} {
     configure();
     const std::filesystem::path socket = paths.query_socket();
     paths.prepare_runtime();
@@ -77,8 +77,8 @@ class QueryServer::Implementation {
   std::thread listener_;
 };
 
-QueryServer::QueryServer(const os::Paths& paths, Runs& runs, Hooks hooks)
-    : implementation_(std::make_unique<Implementation>(paths, runs, std::move(hooks))) {}
+QueryServer::QueryServer(const os::Paths& paths, Jobs& jobs, Hooks hooks)
+    : implementation_(std::make_unique<Implementation>(paths, jobs, std::move(hooks))) {}
 
 QueryServer::~QueryServer() = default;
 

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "daemon/runs/runs.hpp"
+#include "daemon/jobs/jobs.hpp"
 #include "libmonitor/os/paths.hpp"
 
 namespace monitor::daemon {
@@ -27,7 +27,7 @@ class QueryServer {
 
   // Replaces a stale socket file, so the caller must be the only daemon of these paths. Listens by the time
   // it returns, and serves on threads of its own.
-  QueryServer(const os::Paths& paths, Runs& runs, Hooks hooks);
+  QueryServer(const os::Paths& paths, Jobs& jobs, Hooks hooks);
   ~QueryServer();
   QueryServer(const QueryServer&) = delete;
   QueryServer& operator=(const QueryServer&) = delete;

@@ -8,9 +8,11 @@
 #include "daemon/config/config.hpp"
 #include "daemon/explain/explain.hpp"
 #include "daemon/history/reader.hpp"
+#include "daemon/jobs/sources.hpp"
 #include "daemon/runs/replay.hpp"
 #include "libmonitor/model/metrics.hpp"
 #include "libmonitor/os/machine.hpp"
+#include "libmonitor/query/client.hpp"
 #include "libmonitor/query/json.hpp"
 
 namespace monitor::daemon {
@@ -80,12 +82,26 @@ query::StepRange range(const Request& request) {
           attempt(request)};
 }
 
+Peers peers(const Request& request) {
+  Peers sockets;
+  const auto [first, end] = request.parameters.equal_range("peer");
+  for (auto each = first; each != end; ++each) sockets.push_back(each->second);
+  return sockets;
+}
+
+Jobs::Opened opened(const Served& served, const Request& request) {
+  return served.jobs.read(required(request, "run"), peers(request));
+}
+
+query::Form form(const Request& request) {
+  return count(request, "packed", 0, 0, 1) == 1 ? query::Form::packed : query::Form::plain;
+}
+
 // The reader is closed before the JSON is written, so the run's writer waits as little as it can.
 template <class Result, class... Parameters, class... Arguments>
 std::string read(const Served& served, const Request& request, Result (Reader::*ask)(Parameters...) const,
                  const Arguments&... arguments) {
-  const std::vector<std::filesystem::path> files = served.runs.files_of(required(request, "run"));
-  const bool is_packed = count(request, "packed", 0, 0, 1) == 1;
+  const std::vector<std::filesystem::path> files = opened(served, request).files;
   Result result;
   try {
     result = (Reader(files).*ask)(arguments...);
@@ -93,26 +109,26 @@ std::string read(const Served& served, const Request& request, Result (Reader::*
     throw std::runtime_error(std::format("cannot read {}{}: {}", files.front().string(),
                                          files.size() > 1 ? " or a later attempt" : "", error.what()));
   }
-  return to_json(result, is_packed ? query::Form::packed : query::Form::plain);
+  return to_json(result, form(request));
 }
 
 std::vector<query::Rule> rules_in_force(const Served& served, const Request& request) {
-  const std::filesystem::path file = served.runs.files_of(required(request, "run")).back();
+  const std::filesystem::path file = opened(served, request).files.back();
   return parse_config(Reader(file).head().value().config, file.string()).rules;
 }
 
 std::string replay(const Served& served, const Request& request) {
   const auto file = text(request, "file");
   const auto rules = file ? load_config(*file).rules : rules_in_force(served, request);
-  const query::RunRow run = served.runs.find(required(request, "run"));
-  return to_json(daemon::replay(Reader(served.runs.files_of(run.id)), run, rules));
+  const auto [run, files] = opened(served, request);
+  return to_json(daemon::replay(Reader(files), run, rules));
 }
 
 std::string story(const Served& served, const Request& request) {
   const explain::Question question{integer(request, "step", 0, std::int64_t{1} << 53), attempt(request)};
-  const query::RunRow run = served.runs.find(required(request, "run"));
+  const auto [run, files] = opened(served, request);
   if (run.problem) throw std::runtime_error(std::format("cannot read run {}: {}", run.id, *run.problem));
-  return to_json(explain::explain(run, Reader(served.runs.files_of(run.id)), question, os::wall_time_ns()));
+  return to_json(explain::explain(run, Reader(files), question, os::wall_time_ns()));
 }
 
 std::string status(const Served& served) {
@@ -122,15 +138,44 @@ std::string status(const Served& served) {
                                .history = served.paths.history,
                                .log = served.paths.log_file(),
                                .workers = served.hooks.workers(),
-                               .runs = served.runs.connections()});
+                               .runs = served.jobs.runs().connections()});
+}
+
+std::string batch(const Served& served, const Request& request) {
+  constexpr std::int64_t kMostBytes = std::int64_t{64} << 20;
+  const BatchQuery query{count(request, "after", 0), count(request, "skip", 0),
+                         count(request, "bytes", 0, 0, kMostBytes)};
+  return encode(read_batch(served.jobs.runs(), {{{.id = required(request, "file")}}}, query));
+}
+
+// A run that lies wholly with one of the peers is that peer's to answer for.
+std::optional<std::string> forward(const Served& served, const Request& request) {
+  const auto run = text(request, "run");
+  if (!run || !request.parameters.contains("peer") || request.method == "POST") return std::nullopt;
+  const auto home = served.jobs.home_of(*run, peers(request));
+  if (!home) return std::nullopt;
+  query::Client::Parameters parameters = request.parameters;
+  parameters.erase("peer");
+  if (!parameters.contains("packed")) parameters.emplace("packed", "0");
+  parameters.find("run")->second = home->second;
+  return query::Client(std::filesystem::path(home->first))
+      .fetch("GET", request.path.c_str(), std::move(parameters));
 }
 
 std::optional<std::string> get(const Served& served, const Request& request) {
   const std::string& path = request.path;
+  if (auto forwarded = forward(served, request)) return forwarded;
   if (path == "/v1/status") return status(served);
   if (path == "/v1/explain") return story(served, request);
-  if (path == "/v1/runs") return to_json(served.runs.list());
-  if (path == "/v1/run") return to_json(served.runs.find(required(request, "run")));
+  if (path == "/v1/runs") return to_json(served.jobs.list(peers(request)));
+  if (path == "/v1/files") return to_json(served.jobs.runs().files());
+  if (path == "/v1/batch") return batch(served, request);
+  if (path == "/v1/ranks") {
+    return to_json(
+        served.jobs.ranks(required(request, "run"), peers(request), range(request), buckets(request)),
+        form(request));
+  }
+  if (path == "/v1/run") return to_json(opened(served, request).row);
   if (path == "/v1/config") return to_json(load_config(required(request, "file")).rules);
   if (path == "/v1/rules") return to_json(rules_in_force(served, request));
   if (path == "/v1/replay") return replay(served, request);
@@ -164,7 +209,8 @@ std::optional<std::string> get(const Served& served, const Request& request) {
 }
 
 std::optional<std::string> post(const Served& served, const Request& request) {
-  if (request.path == "/v1/remove") return to_json(served.runs.remove(required(request, "run")));
+  if (request.path == "/v1/remove")
+    return to_json(served.jobs.remove(required(request, "run"), peers(request)));
   if (request.path == "/v1/stop") {
     std::string last = status(served);
     served.hooks.stop();

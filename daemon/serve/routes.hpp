@@ -21,7 +21,7 @@ struct Answer {
 
 struct Served {
   os::Paths paths;
-  Runs& runs;
+  Jobs& jobs;
   Hooks hooks;
 };
 

@@ -53,7 +53,7 @@ Health health_of(const query::Bucket& bucket) {
   if (bucket.non_finite_loss_steps > 0 || bucket.non_finite_steps > bucket.skipped_steps) {
     return Health::non_finite;
   }
-  if (bucket.gap_steps > 0 || bucket.absent_steps > 0) return Health::missing;
+  if (bucket.gap_steps > 0 || bucket.absent_steps > 0 || bucket.incomplete_steps > 0) return Health::missing;
   return bucket.skipped_steps > 0 ? Health::skipped : Health::finite;
 }
 

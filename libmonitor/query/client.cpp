@@ -59,7 +59,7 @@ std::optional<std::string> Client::send(const char* method, const char* route,
   httplib::Request request;
   request.method = method;
   httplib::Params all(parameters.begin(), parameters.end());
-  all.emplace("packed", "1");
+  if (!all.contains("packed")) all.emplace("packed", "1");
   request.path = httplib::append_query_params(route, all);
   request.set_header("Host", "localhost");
   httplib::Result result = http.send(request);

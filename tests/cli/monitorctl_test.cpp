@@ -53,8 +53,9 @@ struct Recorded : History {
     record(steps);
   }
 
+  daemon::Jobs jobs{*runs};
   daemon::QueryServer server{
-      sandbox.paths(), *runs, {.workers = [] { return std::vector<daemon::WorkerStatus>{{77, "GPU-1"}}; }}};
+      sandbox.paths(), jobs, {.workers = [] { return std::vector<daemon::WorkerStatus>{{77, "GPU-1"}}; }}};
 };
 
 TEST_CASE_METHOD(Recorded, "runs, steps, scale and alerts print their rows as JSON") {

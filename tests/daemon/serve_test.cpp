@@ -18,7 +18,8 @@ namespace {
 using Catch::Matchers::ContainsSubstring;
 
 struct Serving : History {
-  std::optional<daemon::QueryServer> server{std::in_place, sandbox.paths(), *runs, daemon::Hooks{}};
+  daemon::Jobs jobs{*runs};
+  std::optional<daemon::QueryServer> server{std::in_place, sandbox.paths(), jobs, daemon::Hooks{}};
   query::Client client{sandbox.paths().query_socket()};
 };
 

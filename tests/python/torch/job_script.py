@@ -162,7 +162,6 @@ def main():
     distributed.init_process_group("gloo", f"file://{FOLDER}/store", rank=RANK, world_size=WORLD)
     seen = dict(cases())
     seen["ddp-inf"], scaler = infinity_before_all_reduce()
-    seen["history"] = os.environ["MONITOR_DIR"]
     (FOLDER / f"{RANK}.part").write_text(json.dumps(seen))
     (FOLDER / f"{RANK}.part").rename(FOLDER / f"{RANK}.json")
     # The last run stays open while the test looks at it.

@@ -8,11 +8,14 @@ import sys
 import time
 from pathlib import Path
 
+from outputs_support import free_port
+
 
 class Job:
     def __init__(self, folder, device, ranks_per_node):
         self.folder, self.device, self.world = folder, device, 2 * ranks_per_node
         self.histories = [folder / "node-a", folder / "node-b"]
+        self.ports = [free_port(), free_port()]  # for Prometheus
         self.seen = []  # by rank
 
     @contextlib.contextmanager
@@ -24,12 +27,18 @@ class Job:
             *(f"--rdzv-endpoint={self.folder}/rendezvous", "--rdzv-conf=store_type=file"),
             *(Path(__file__).with_name("job_script.py"), self.device, self.folder),
         ]
-        settings = {"OMP_NUM_THREADS": "1", "GLOO_SOCKET_IFNAME": "lo", "TORCH_DISABLE_SHARE_RDZV_TCP_STORE": "1"}
-        with (self.folder / "log").open("w") as log:
-            self._agents = [
-                subprocess.Popen(command, env={**os.environ, **settings, "MONITOR_DIR": str(history)}, stderr=log)
-                for history in self.histories
-            ]
+        settings = {
+            "OMP_NUM_THREADS": "1",
+            "GLOO_SOCKET_IFNAME": "lo",
+            "TORCH_DISABLE_SHARE_RDZV_TCP_STORE": "1",
+        }
+        self._agents = []
+        for history, port in zip(self.histories, self.ports, strict=True):
+            config = history.with_suffix(".yaml")
+            config.write_text(f"notify: {{prometheus: {port}}}")
+            settings.update(MONITOR_DIR=str(history), MONITOR_CONFIG=str(config))
+            with (self.folder / "log").open("a") as log:
+                self._agents.append(subprocess.Popen(command, env={**os.environ, **settings}, stderr=log))
         try:
             self._await_results()
             yield self
@@ -38,7 +47,7 @@ class Job:
             for agent in self._agents:
                 agent.terminate()
                 agent.wait()
-            for history in self.histories:
+            for history in [*self.histories, self.folder / "reader"]:
                 ask(history, "stop")
 
     def finish(self):
@@ -50,7 +59,9 @@ class Job:
 
     def ask(self, *arguments):
         """What monitorctl says when it is given both daemons."""
-        sockets = [Path(ask(history, "status")[0]["log"]).with_name("query.sock") for history in self.histories]
+        sockets = [
+            Path(ask(history, "status")[0]["log"]).with_name("query.sock") for history in self.histories
+        ]
         return ask(self.folder / "reader", *(f"--connect={socket}" for socket in sockets), *arguments)
 
     def _await_results(self):
@@ -66,4 +77,6 @@ class Job:
 def ask(history, *arguments):
     command = ["monitorctl", "--json", *map(str, arguments)]
     environment = {**os.environ, "MONITOR_DIR": str(history)}
-    return json.loads(subprocess.run(command, env=environment, check=True, stdout=subprocess.PIPE, timeout=60).stdout)
+    return json.loads(
+        subprocess.run(command, env=environment, check=True, stdout=subprocess.PIPE, timeout=60).stdout
+    )

@@ -53,14 +53,14 @@ def test_with_accumulation_ddp_compile_and_float16_the_norm_is_clip_grad_norms(d
             rank.kill()
     assert [rank.returncode for rank in ranks] == [0, 0]
 
-    runs = {row["rank"]: row for row in monitorctl("runs") if row["name"] == name}
-    for rank, output in enumerate(outputs):
-        seen, steps = json.loads(output.splitlines()[-1]), libmonitor.history(runs[rank]["id"])
-        assert runs[rank]["state"] == "finished"
-        assert [norm is None for norm in steps["grad_norm"]] == [step == 2 for step in range(6)]
-        assert steps["grad_norm"] == pytest.approx(list(map(finite_or_none, seen["norms"])), rel=1e-5)
-        assert steps["loss"] == pytest.approx(seen["losses"])
-        assert list(tensors_of(runs[rank]["id"])) == ["0.weight", "0.bias", "2.weight", "2.bias"]
+    (run,) = (row for row in monitorctl("runs") if row["name"] == name)
+    assert (run["state"], run["rank_count"]) == ("finished", 2)
+    seen, steps = [json.loads(output.splitlines()[-1]) for output in outputs], libmonitor.history(name)
+    assert [norm is None for norm in steps["grad_norm"]] == [step == 2 for step in range(6)]
+    for rank in range(2):
+        assert steps["grad_norm"] == pytest.approx(list(map(finite_or_none, seen[rank]["norms"])), rel=1e-5)
+        assert libmonitor.history(f"{name}@{rank}")["loss"] == pytest.approx(seen[rank]["losses"])
+    assert list(tensors_of(name)) == ["0.weight", "0.bias", "2.weight", "2.bias"]
 
 
 def test_a_script_runs_as_under_python_and_its_exception_is_recorded(tmp_path, monitorctl):

@@ -1,0 +1,35 @@
+// Reads a rank's file, in this daemon's folder or through another daemon.
+#pragma once
+
+#include "daemon/jobs/launches.hpp"
+#include "daemon/runs/runs.hpp"
+#include "libmonitor/model/merge.hpp"
+
+namespace monitor::daemon {
+
+// In place of a run, this and a file's id name that file alone.
+inline constexpr std::string_view kFilePrefix = "file:";
+
+struct BatchQuery {
+  std::uint64_t after = 0;  // a sequence number
+  std::uint64_t skipped_alerts = 0;
+  std::uint64_t bytes = 0;  // it ends with the step that passes this size; 0 for no steps, but the config
+};
+
+struct Batch {
+  std::string config;
+  std::vector<model::RankStep> steps;
+  std::vector<model::Alert> alerts;
+};
+
+// Those of this daemon's folder, or else of the peers that answer. Throws when none does.
+std::vector<Member> list_files(Runs& runs, const std::vector<std::string>& peers);
+
+Batch read_batch(Runs& runs, const Member& member, const BatchQuery& query);
+
+// The answer to another daemon's read_batch().
+std::string encode(const Batch& batch);
+
+query::RankSeries read_ranks(Runs& runs, const Launch& launch, query::StepRange range, std::uint64_t buckets);
+
+}  // namespace monitor::daemon
