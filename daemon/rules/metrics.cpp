@@ -1,5 +1,6 @@
 #include "daemon/rules/metrics.hpp"
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cmath>
@@ -70,12 +71,18 @@ void add_zeros(const model::TensorResult& tensor, Share& share) {
   share.whole += tensor.partial.count;
 }
 
+// Each sign's bins begin with the smallest magnitudes, and a healthy tensor has few of those.
 void add_float16_subnormals(const model::TensorResult& tensor, Share& share) {
   if (!tensor.bins) return;
-  for (const kernels::BinCount bin : *tensor.bins) {
-    if (kernels::is_subnormal_bin(bin.bin(), kernels::DType::float16)) share.part += bin.count();
-    share.whole += bin.count();
+  const auto& bins = *tensor.bins;
+  const auto is_subnormal = [](kernels::BinCount bin) {
+    return kernels::is_subnormal_bin(bin.bin(), kernels::DType::float16);
+  };
+  const auto negatives = std::ranges::lower_bound(bins, kernels::kNegativeBin, {}, &kernels::BinCount::bin);
+  for (const auto sign : {std::span(bins.begin(), negatives), std::span(negatives, bins.end())}) {
+    for (auto bin = sign.begin(); bin != sign.end() && is_subnormal(*bin); ++bin) share.part += bin->count();
   }
+  share.whole += tensor.partial.count - tensor.partial.zero_count - tensor.partial.non_finite_count();
 }
 
 // Autocast hands float32 gradients to the optimizer, so the loss scale is the only sign of float16.

@@ -3,6 +3,7 @@
 import csv
 import gzip
 import json
+import os
 import re
 import signal
 import subprocess
@@ -107,6 +108,22 @@ def test_an_edit_applies_to_its_own_run_and_a_broken_one_keeps_the_rules(tmp_pat
     assert refused["message"] in capfd.readouterr().err
     assert monitorctl("alerts", bystander.id) == []
     assert [monitorctl("rules", each.id)[-1]["above"] for each in (run, bystander)] == [1, 50]
+
+
+def test_baselines_and_episodes_outlive_a_killed_daemon(monitorctl):
+    def train(steps, norm, dead):
+        for _ in range(steps):
+            run.step({**gradient(norm), "dead.weight": np.full(1, dead, np.float32)})
+
+    with libmonitor.Run("survivor", placement="in_process", close_timeout_s=120) as run:
+        train(20, norm=1, dead=1)
+        train(40, norm=1, dead=0)
+        eventually(lambda: len(monitorctl("steps", run.id)) == 60)
+        os.kill(monitorctl("status")[0]["pid"], signal.SIGKILL)
+        train(1, norm=50, dead=0)
+        train(40, norm=1, dead=0)
+    alerts = [(alert["step"], alert["rule"]) for alert in monitorctl("alerts", run.id)]
+    assert alerts == [(49, "dead-tensors"), (60, "norm-spike")]
 
 
 def test_a_replay_tries_another_config_and_stores_nothing(tmp_path, monitorctl):
