@@ -28,6 +28,7 @@ history:
 #   deviations           and the figure must also be this many robust standard deviations from the baseline
 #   window               about how many steps the baseline remembers (default 64)
 #   hold                 true: the baseline never learns from a breach, so a new level stays one
+#   share_of_first       no breach while the figure is smaller than this share of its first value
 #   for_steps            alert only after this many breaches in a row (default 1),
 #   patience             and only after this many times the longest row, or pause, that ended by itself
 #   warmup_steps         the run's first steps are not judged
@@ -126,13 +127,15 @@ alerts:
     advice: Gradients lose their precision, and the smallest become 0. Raise the loss scale, or use bfloat16.
 
   # --- Spikes and divergence
-  # The factor says that a change matters, and the deviations that it is not this run's noise.
+  # The factor says that a change matters, and the deviations that it is not this run's noise. A model that has
+  # converged jitters by large factors, but at a tiny share of where it began.
 
   - name: norm-spike
     metric: grad_norm
     relative: true
     above: 10
     deviations: 6
+    share_of_first: 0.01
     advice: Check this batch and the learning rate.
 
   - name: loss-spike
@@ -140,6 +143,7 @@ alerts:
     relative: true
     above: 2
     deviations: 5.5
+    share_of_first: 0.01
     advice: Check this batch and the learning rate.
 
   # Single tensors of healthy runs jump twentyfold, so this is a note that wakes nobody.
@@ -159,6 +163,7 @@ alerts:
     relative: true
     above: 10
     deviations: 4
+    share_of_first: 0.01
     for_steps: 5
     recover_steps: 50
     severity: critical
@@ -169,6 +174,7 @@ alerts:
     relative: true
     above: 2
     deviations: 3
+    share_of_first: 0.01
     hold: true
     for_steps: 10
     recover_steps: 50

@@ -15,7 +15,7 @@ const Words kRuleKeys{
     "name",      "enabled",  "tensors",         "except",         "kind",          "metric",
     "above",     "below",    "relative",        "deviations",     "window",        "hold",
     "for_steps", "patience", "warmup_steps",    "cooldown_steps", "recover_steps", "after_healthy_steps",
-    "unless",    "optional", "report_recovery", "severity",       "advice"};
+    "unless",    "optional", "report_recovery", "severity",       "advice",        "share_of_first"};
 
 template <class Metric>
 void add_names(std::span<const Metric> metrics, Words& names) {
@@ -77,6 +77,7 @@ void read_field(const std::string& key, const Setting& value, Rule& rule) {
   if (key == "deviations") rule.deviations = value.number(0);
   if (key == "window") rule.window = value.integer(model::Baseline::kFewestValues);
   if (key == "hold") rule.hold = value.flag();
+  if (key == "share_of_first") rule.share_of_first = value.number(0);
   if (key == "for_steps") rule.for_steps = value.positive_integer();
   if (key == "patience") rule.patience = value.number(0);
   if (key == "warmup_steps") rule.warmup_steps = value.integer(0);

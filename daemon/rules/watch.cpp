@@ -119,6 +119,7 @@ void Watch::observe_between_steps(const StepFacts& facts) {
 void Watch::observe(Subject& subject, double value, bool is_warm) {
   if (std::isnan(value)) return;
   memory.has_evidence = true;
+  if (!std::isfinite(subject.first)) subject.first = value;
   const bool is_judged = is_warm && (!rule.relative || subject.baseline.is_ready());
   const auto breach = is_judged ? judge(subject, value) : std::nullopt;
   if (!breach) {
@@ -149,6 +150,7 @@ void Watch::note_calm(Subject& subject, double value, bool is_judged) {
 
 std::optional<Breach> Watch::judge(Subject& subject, double value) const {
   const model::Baseline& baseline = subject.baseline;
+  if (std::abs(value) < rule.share_of_first * std::abs(subject.first)) return std::nullopt;
   Breach breach{&subject, value, kNoFigure, value};
   if (rule.above || rule.below) {
     if (rule.relative) breach.compared = baseline.ratio(value);

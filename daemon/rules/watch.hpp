@@ -19,6 +19,7 @@ struct Subject {
   std::uint32_t calm_steps = 0;      // in a row
   std::uint32_t healthy_steps = 0;   // in all
   bool is_reported = false;          // its episode is open
+  double first = kNoFigure;          // its first finite value
 };
 
 // A subject that has been past a limit for long enough, and that no alert has told of yet.

@@ -23,6 +23,7 @@ struct Rule {
   std::optional<double> deviations;
   std::uint64_t window = Baseline::kDefaultWindow;
   bool hold = false;
+  double share_of_first = 0;
   std::uint64_t for_steps = 1;
   double patience = 0;
   std::uint64_t warmup_steps = 0;

@@ -323,6 +323,13 @@ TEST_CASE("a loss that creeps up too slowly to be a spike is a warning, then cri
   CHECK(alerts[1].severity == model::Severity::critical);
 }
 
+TEST_CASE("a loss that has converged may jitter, but not come back") {
+  std::vector<double> losses;
+  for (int i = 0; i < 700; ++i) losses.push_back(i / 20 == 25 ? 1e-3 : 1e-5 + std::exp(-i / 10.0));
+  losses[650] = 0.1;
+  CHECK(brief(judge(built_in(), with_losses(losses))) == Lines{"650 loss-spike"});
+}
+
 TEST_CASE("a non-finite loss is critical, and a missing loss is not") {
   Steps steps = pattern("...");
   steps[2].loss = GENERATE(kNan, kInf, -kInf);
