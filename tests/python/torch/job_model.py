@@ -29,6 +29,12 @@ class Model(nn.Module):
         return self.head(hidden * self.gain)
 
 
+def layers():
+    """One for each stage of a pipeline."""
+    torch.manual_seed(0)
+    return nn.Sequential(*(nn.Linear(3, 3) for _ in range(4)))
+
+
 def loss_of(model, step, device, part=0, parts=1):
     tokens = torch.randint(13, (BATCH,), generator=torch.Generator().manual_seed(step))
     tokens = tokens.chunk(parts)[part].to(device)
@@ -36,4 +42,5 @@ def loss_of(model, step, device, part=0, parts=1):
 
 
 def optimizer_for(model, **options):
-    return torch.optim.SGD(model.parameters(), lr=0.1, momentum=0.5, **options)
+    # With the usual eps, the rounding of a tiny gradient would decide a whole update.
+    return torch.optim.AdamW(model.parameters(), lr=0.05, eps=0.01, **options)

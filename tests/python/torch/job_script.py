@@ -9,9 +9,10 @@ import time
 from pathlib import Path
 
 import torch
-from job_model import BAD_AT, BAD_STEP, MAX_NORM, STEPS, Model, loss_of, optimizer_for
+from job_model import BAD_AT, BAD_STEP, MAX_NORM, STEPS, Model, layers, loss_of, optimizer_for
 from torch import distributed
 from torch.distributed.fsdp import fully_shard
+from torch.distributed.pipelining import PipelineStage, ScheduleGPipe
 from torch.distributed.tensor import DeviceMesh, init_device_mesh
 from torch.distributed.tensor.parallel import ColwiseParallel, RowwiseParallel, parallelize_module
 from torch.nn.parallel import DistributedDataParallel
@@ -138,6 +139,17 @@ def corrupt_a_replica():
     return watched("ddp-corrupt", model, tamper=flip)
 
 
+def pipeline():
+    model = layers()[RANK : RANK + 1]
+    stage = PipelineStage(model, RANK, WORLD, torch.device("cpu"))
+    schedule = ScheduleGPipe(stage, 4, loss_fn=torch.nn.functional.mse_loss)
+    scaler = libmonitor.torch.GradScaler(model, enabled=False, name="pipeline")
+    with scaler.run:
+        schedule.step(*[torch.ones(4, 3)] * (RANK == 0), target=torch.zeros(4, 3) if IS_LAST else None)
+        scaler.step(optimizer_for(model))
+    return scaler.grad_norm.item()
+
+
 def cases():
     yield "ddp-plain", train(ddp())
     yield "ddp", watched("ddp", ddp(), {"before_reduce": True})
@@ -154,6 +166,7 @@ def cases():
         both = fully_shard(tensor_parallel(mesh["tensor"]), mesh=mesh["data"])
         yield "fsdp-tensor", scaled("fsdp-tensor", both, part=(RANK // 2, 2))
         yield "hybrid", watched("hybrid", fully_shard(Model(), mesh=mesh))
+        yield "pipeline", pipeline()
 
 
 def main():

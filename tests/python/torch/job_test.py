@@ -6,7 +6,7 @@ import shutil
 import pytest
 import torch
 from deployment_support import alerting
-from job_model import BAD_AT, BAD_STEP, BAD_TENSOR, MAX_NORM, STEPS, Model, loss_of, optimizer_for
+from job_model import BAD_AT, BAD_STEP, BAD_TENSOR, MAX_NORM, STEPS, Model, layers, loss_of, optimizer_for
 from job_support import Job, ask
 
 from libmonitor.torch import GradScaler
@@ -48,7 +48,7 @@ def alerts_of(job, name):
 def test_the_ranks_of_both_nodes_are_one_run_and_each_node_has_one_daemon(job):
     runs = job.ask("runs")
     assert sorted(row["name"] for row in runs) == sorted(name for name in job.seen[0] if "-plain" not in name)
-    assert {(row["job"], row["rank_count"], row["steps"]) for row in runs} == {("test", job.world, STEPS)}
+    assert {(row["job"], row["rank_count"]) for row in runs} == {("test", job.world)}
     ranks = job.ask("ranks", "fsdp")
     assert [row["rank"] for row in ranks] == list(range(job.world))
     assert all(row["device"].startswith("GPU-" if job.device == "cuda" else "cpu") for row in ranks)
@@ -74,7 +74,7 @@ def test_figures_equal_those_of_one_process(job, name):
         row = tensors[tensor]
         assert (row["shape"], row["count"]) == (list(values.shape), values.numel())
         assert (row["argmin"], row["argmax"]) == (values.argmin(), values.argmax())
-        figures = values.norm(), values.std(correction=0), values.abs().max()
+        figures = values.norm().item(), values.std(correction=0).item(), values.abs().max().item()
         assert (row["l2_norm"], row["std"], row["abs_max"]) == pytest.approx(figures, rel=1e-4)
         assert sum(row["histogram"]["counts"]) + row["zero_count"] == values.numel()
     assert [row for row in job.ask("alerts", name) if row["severity"] != "info"] == []
@@ -120,6 +120,16 @@ def test_a_daemon_that_is_stopped_and_killed_changes_no_weight_and_loses_no_step
         for name in ("fsdp-killed", "fsdp-inf")
     )
     assert disturbed == calm
+
+
+def test_the_stages_of_a_pipeline_all_count(job):
+    if job.world < 4:
+        pytest.skip("gloo does not send CUDA tensors")
+    model = layers()
+    model(torch.ones(4, 3)).square().mean().backward()
+    norm = norm_of({name: each.grad for name, each in model.named_parameters()})
+    assert job.ask("steps", "pipeline")[0]["grad_norm"] == pytest.approx(norm, rel=1e-5)
+    assert [seen["pipeline"] for seen in job.seen] == pytest.approx([norm] * 4, rel=1e-5)
 
 
 def test_a_corrupted_replica_is_named(job):

@@ -4,6 +4,7 @@ import functools
 import gc
 import os
 import secrets
+import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -46,17 +47,22 @@ def _job_of(store: Any) -> str | None:
         return None
 
 
-def _data_parallel_group(parameters: Sequence[Tensor]) -> Any:
-    """Trainers hand over the bare model, and users may wrap it after watching it."""
+def _wrappers_of(parameters: Sequence[Tensor]) -> tuple[Any, bool]:
+    """DDP's group, and whether they are a pipeline's stage. Neither shows on the model that is watched."""
     wanted = set(map(id, parameters))
+    stages = sys.modules.get("torch.distributed.pipelining.stage")
+    kinds = (DistributedDataParallel, *([stages._PipelineStageBase] if stages else []))
+    group, is_stage = None, False
     for each in gc.get_objects():
-        is_wrapper = issubclass(type(each), DistributedDataParallel) and "process_group" in vars(each)
-        if is_wrapper and not wanted.isdisjoint(map(id, each.parameters())):
-            return each.process_group
-    return None
+        if issubclass(type(each), kinds) and vars(each).keys() & {"process_group", "submod"}:
+            is_parallel = isinstance(each, DistributedDataParallel)
+            if not wanted.isdisjoint(map(id, (each if is_parallel else each.submod).parameters())):
+                group, is_stage = (each.process_group, is_stage) if is_parallel else (group, True)
+    return group, is_stage
 
 
-def _shard_place(gradient: Any) -> Place:
+def _shard_place(gradient: Any, first_rank: int) -> Place:
+    """Its mesh may be one of several that hold the same values. That of `first_rank` owns them."""
     from torch.distributed.tensor._utils import compute_local_shape_and_global_offset
 
     mesh, placements = gradient.device_mesh, gradient.placements
@@ -70,6 +76,7 @@ def _shard_place(gradient: Any) -> Place:
         )
     _, offset = compute_local_shape_and_global_offset(gradient.shape, mesh, placements)
     is_replica = any(each.is_replicate() and at > 0 for each, at in zip(placements, coordinates, strict=True))
+    is_replica = is_replica or first_rank not in mesh.mesh.flatten().tolist()
     if gradient.is_complex():
         return Place(is_replica, (*gradient.shape, 2), (*offset, 0))
     return Place(is_replica, tuple(gradient.shape), offset)
@@ -85,6 +92,7 @@ class Ranks:
         self._is_alone = is_alone
         self._is_known = False
         self._has_dtensors = False
+        self._first_rank = 0
         self._plain: Place | None = None  # of a gradient that is no DTensor; None leaves it to the library
         self._known: dict[int, tuple[Group, object, bytes]] = {}
         self._values: Tensor | None = None
@@ -124,23 +132,31 @@ class Ranks:
 
     def _learn(self, parameters: Sequence[Tensor]) -> None:
         self._is_known = True
-        mesh = next((each.device_mesh for each in parameters if hasattr(each, "device_mesh")), None)
-        self._has_dtensors = mesh is not None
+        meshes = [each.device_mesh for each in parameters if hasattr(each, "device_mesh")]
+        self._has_dtensors = bool(meshes)
         self.is_sharded = self._has_dtensors or any(map(is_flattened, parameters))
-        if mesh is not None:
-            self._plain = Place(self._replicated and any(mesh.get_coordinate() or ()))
-            if self._group is None and _has_peers():
-                self._group = distributed.group.WORLD
-        elif _has_peers() and not self._is_alone:
-            wrapper_group = _data_parallel_group(parameters)
-            if self._group is None:
-                self._group = wrapper_group
-            replicas = wrapper_group or (self._group if self._replicated else None)
-            if replicas is not None:
-                self._plain = Place(distributed.get_rank(replicas) > 0)
-            elif self.is_sharded or not self._replicated:
-                self._plain = Place()
+        if not meshes and (self._is_alone or not _has_peers()):
+            return
+        replicas, is_stage = _wrappers_of(parameters) if _has_peers() else (None, False)
+        given = self._group
+        if given is None and _has_peers():
+            self._group = distributed.group.WORLD if meshes or is_stage else replicas
+        if is_stage or not self._replicated or (self.is_sharded and not meshes):
+            # The ranks with these very parameters are those of DDP's group or the widest mesh.
+            widest = max(meshes, key=lambda mesh: mesh.size(), default=None)
+            self._first_rank = distributed.get_rank() if widest is None else int(widest.mesh.min())
+        elif given is None and replicas is None and not meshes:
+            return
+        elif given is not None:
+            self._first_rank = distributed.get_global_rank(given, 0)
+        if replicas is not None and not meshes:
+            self._first_rank = distributed.get_global_rank(replicas, 0)
+        self._plain = Place(distributed.get_rank() != self._first_rank)
 
     def _place_of(self, parameter: Any) -> Place:
         assert self._plain is not None
-        return _shard_place(parameter.grad) if hasattr(parameter.grad, "placements") else self._plain
+        return (
+            _shard_place(parameter.grad, self._first_rank)
+            if hasattr(parameter.grad, "placements")
+            else self._plain
+        )
