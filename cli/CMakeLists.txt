@@ -11,7 +11,7 @@ monitor_program(
           export.cpp tensorboard.cpp
           report.cpp svg.cpp
           screen.cpp watch.cpp
-  LINK monitor_gui_state monitor_query Boost::headers CLI11::CLI11 ${CMAKE_DL_LIBS})
+  LINK monitor_plot Boost::headers CLI11::CLI11 ${CMAKE_DL_LIBS})
 target_include_directories(monitorctl PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 # `doctor` loads the library that trainers would.
 target_compile_definitions(monitorctl PRIVATE MONITOR_LIBRARY_PATH="lib/$<TARGET_SONAME_FILE_NAME:monitor>")

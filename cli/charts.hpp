@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "libmonitor/plot/timeline.hpp"
+#include "libmonitor/plot/curves.hpp"
 #include "libmonitor/query/client.hpp"
 
 namespace monitor::cli {

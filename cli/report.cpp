@@ -9,7 +9,7 @@
 #include "cli/pages.hpp"
 #include "cli/svg.hpp"
 #include "libmonitor/model/text.hpp"
-#include "libmonitor/plot/text.hpp"
+#include "libmonitor/plot/words.hpp"
 #include "report_style.hpp"
 
 namespace monitor::cli {
@@ -92,17 +92,6 @@ std::string explanation_html(const query::Explanation& story) {
   return html;
 }
 
-Chart chart_of(const query::ScalarSeries& scalars, const query::ScalarTrack& track) {
-  Chart chart{model::printable(track.name)};
-  for (std::size_t i = 0; i < scalars.columns.size(); ++i) {
-    query::Bucket bucket{scalars.columns[i].first_step, scalars.columns[i].last_step};
-    if (!std::isnan(track.min[i])) bucket.loss = {track.min[i], track.max[i]};
-    bucket.non_finite_loss_steps = track.non_finite[i];
-    if (bucket.loss || bucket.non_finite_loss_steps > 0) chart.series.buckets.push_back(bucket);
-  }
-  return chart;
-}
-
 class Report {
  public:
   Report(const query::Client& client, const Options& options)
@@ -152,7 +141,8 @@ class Report {
                       std::format("Each point gives the least and greatest value of {} steps.", series.width),
                       "aside");
     }
-    html += heat_map_html(client_.grid(run_.id, {.range = range, .buckets = kBuckets}), span);
+    html += heat_map_html(plot::heat_of(client_.grid(run_.id, {.range = range, .buckets = kBuckets}), true),
+                          span);
     return element("h2", title) + "<div class=scroll>" + html + "</div>\n";
   }
 
@@ -170,7 +160,9 @@ class Report {
     if (all.scalars.empty()) return {};
     std::string html = element("h2", "The trainer's scalars") + "<div class=scroll>";
     for (std::size_t i = 0; i < std::min(all.scalars.size(), kMostScalars); ++i) {
-      html += chart_svg(chart_of(all, all.scalars[i]), span, story_.step);
+      const std::string& name = all.scalars[i].name;
+      html += chart_svg({model::printable(name), plot::series_of(all, name), plot::Metric::grad_norm}, span,
+                        story_.step);
     }
     if (all.scalars.size() > kMostScalars) {
       html += element(

@@ -5,7 +5,7 @@
 #include "cli/columns.hpp"
 #include "libmonitor/model/text.hpp"
 #include "libmonitor/os/clock.hpp"
-#include "libmonitor/plot/text.hpp"
+#include "libmonitor/plot/words.hpp"
 
 namespace monitor::cli {
 namespace {

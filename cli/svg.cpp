@@ -4,9 +4,8 @@
 #include <map>
 #include <numeric>
 
-#include "libmonitor/model/baseline.hpp"
 #include "libmonitor/model/text.hpp"
-#include "libmonitor/plot/text.hpp"
+#include "libmonitor/plot/words.hpp"
 
 namespace monitor::cli {
 namespace {
@@ -78,10 +77,7 @@ std::string tips(const Chart& chart, Span span) {
 }
 
 // A cell's class in report.css. 0 is the usual norm, and each level is a further factor.
-int level_of(const model::Baseline& baseline, double value) {
-  constexpr double kNoise = 3;  // deviations
-  if (std::abs(baseline.deviations(value)) < kNoise) return 0;
-  const double ratio = baseline.ratio(value);
+int level_of(double ratio) {
   constexpr std::array kFactors{2.0, 4.0, 16.0, 256.0};
   const auto steps =
       std::ranges::count_if(kFactors, [&](double each) { return ratio >= each || ratio <= 1 / each; });
@@ -94,25 +90,18 @@ constexpr int kNoValue = 6;
 struct HeatRow {
   std::size_t tensor = 0;
   std::vector<int> levels;
-  int weight = 0;
+  double weight = 0;
 };
 
-// A column's extremes are judged against those of the earlier columns, since both lie further out the wider
-// it is. What has left the baseline does not teach it, so a lasting change stays in sight.
-HeatRow heat_row(const query::Grid& norms, std::size_t tensor) {
+// Its weight says how far it strayed: one step far out counts for more than many a little way out.
+HeatRow heat_row(const plot::Heat& heat, std::size_t tensor) {
   HeatRow row{tensor};
-  model::Baseline highs;
-  model::Baseline lows;
-  for (std::size_t column = 0; column < norms.columns.size(); ++column) {
-    const std::size_t cell = norms.cell(tensor, column);
-    const int rise = level_of(highs, norms.max[cell]);
-    const int fall = level_of(lows, norms.min[cell]);
-    int level = rise > 0 && rise >= -fall ? rise : std::min(fall, 0);
-    if (!highs.is_left_by(norms.max[cell])) highs.add(norms.max[cell]);
-    if (!lows.is_left_by(norms.min[cell])) lows.add(norms.min[cell]);
-    if (std::isnan(norms.max[cell])) level = kNoValue;
-    if (norms.non_finite[cell] != 0) level = kNonFinite;
-    if (level != kNoValue) row.weight += level * level;
+  for (std::size_t column = 0; column < heat.grid.columns.size(); ++column) {
+    const std::size_t cell = heat.grid.cell(tensor, column);
+    int level = level_of(heat.measured[cell]);
+    if (heat.shades[cell] == plot::kNoValue) level = kNoValue;
+    if (heat.shades[cell] == plot::kNonFinite) level = kNonFinite;
+    if (level != kNoValue) row.weight += std::pow(64, std::abs(level));
     row.levels.push_back(level);
   }
   return row;
@@ -203,10 +192,11 @@ std::string chart_svg(const Chart& chart, Span span, std::optional<std::int64_t>
   return svg(chart.title, kChartHeight + kAxisHeight + 6, content);
 }
 
-std::string heat_map_html(const query::Grid& norms, Span span) {
+std::string heat_map_html(const plot::Heat& heat, Span span) {
+  const query::Grid& norms = heat.grid;
   std::vector<HeatRow> rows;
   for (std::size_t i = 0; i < norms.tensors.size(); ++i) {
-    if (norms.tensors[i].kind == "gradient") rows.push_back(heat_row(norms, i));
+    if (norms.tensors[i].kind == "gradient") rows.push_back(heat_row(heat, i));
   }
   const std::size_t gradients = rows.size();
   if (gradients == 0 || norms.columns.empty()) return {};

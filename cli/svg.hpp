@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/charts.hpp"
+#include "libmonitor/plot/heat.hpp"
 
 namespace monitor::cli {
 
@@ -15,7 +16,7 @@ std::string health_svg(const query::Series& series, const std::vector<query::Ale
 std::string chart_svg(const Chart& chart, plot::Span span, std::optional<std::int64_t> focus);
 
 // Each gradient's norm against its own baseline, with a caption. Of many, those that stray furthest.
-std::string heat_map_html(const query::Grid& norms, plot::Span span);
+std::string heat_map_html(const plot::Heat& heat, plot::Span span);
 
 // A small histogram of the magnitudes, over the powers of ten `decades`.
 std::string histogram_svg(const kernels::Histogram& histogram, plot::Span decades);

@@ -7,9 +7,9 @@
 #include "gui/options.hpp"
 #include "gui/panels/dashboard.hpp"
 #include "gui/state/feed.hpp"
-#include "gui/state/text.hpp"
 #include "gui/transcript.hpp"
 #include "gui/window.hpp"
+#include "libmonitor/plot/words.hpp"
 
 namespace monitor::gui {
 namespace {

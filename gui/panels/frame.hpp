@@ -10,11 +10,11 @@
 #include "gui/state/navigate.hpp"
 #include "gui/state/source.hpp"
 #include "gui/state/tensor_order.hpp"
-#include "gui/state/text.hpp"
 #include "gui/widgets/containers.hpp"
 #include "gui/widgets/controls.hpp"
 #include "gui/widgets/labels.hpp"
 #include "gui/widgets/marks.hpp"
+#include "libmonitor/plot/words.hpp"
 
 namespace monitor::gui {
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "gui/panels/step_plot.hpp"
-#include "gui/state/heat.hpp"
 #include "gui/widgets/image.hpp"
+#include "libmonitor/plot/heat.hpp"
 
 namespace monitor::gui {
 

@@ -5,7 +5,7 @@
 #include <format>
 #include <ranges>
 
-#include "gui/state/heat.hpp"
+#include "libmonitor/plot/heat.hpp"
 
 namespace monitor::gui {
 namespace {

@@ -7,9 +7,9 @@
 #include "gui/panels/lanes.hpp"
 #include "gui/panels/step_plot.hpp"
 #include "gui/panels/tensor_now.hpp"
-#include "gui/state/heat.hpp"
 #include "libmonitor/model/range.hpp"
 #include "libmonitor/model/unscale.hpp"
+#include "libmonitor/plot/heat.hpp"
 
 namespace monitor::gui {
 namespace {

@@ -3,8 +3,9 @@
 #include <fstream>
 #include <sstream>
 
-#include "gui/state/text.hpp"
+#include "gui/state/view.hpp"
 #include "libmonitor/os/paths.hpp"
+#include "libmonitor/plot/words.hpp"
 
 namespace monitor::gui {
 namespace {

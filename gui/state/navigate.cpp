@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "gui/state/timeline.hpp"
+#include "libmonitor/plot/curves.hpp"
 
 namespace monitor::gui {
 

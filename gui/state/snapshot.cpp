@@ -4,7 +4,7 @@
 #include <tuple>
 
 #include "gui/state/tensor_order.hpp"
-#include "gui/state/timeline.hpp"
+#include "libmonitor/plot/curves.hpp"
 
 namespace monitor::gui {
 namespace {

@@ -127,10 +127,6 @@ bool Filter::passes(const std::string& name, std::string_view kind, std::string_
   });
 }
 
-std::string label_of(const std::string& name, std::string_view kind) {
-  return kind.empty() || kind == "gradient" ? name : name + " (" + std::string(kind) + ")";
-}
-
 std::uint64_t non_finite_count(const query::TensorRow& row) {
   return row.nan_count.value_or(0) + row.pos_inf_count.value_or(0) + row.neg_inf_count.value_or(0);
 }

@@ -7,7 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "libmonitor/query/rows.hpp"
+#include "gui/state/view.hpp"
+#include "libmonitor/plot/words.hpp"
 
 namespace monitor::gui {
 
@@ -33,9 +34,6 @@ class Filter {
  private:
   std::vector<std::string> words_;
 };
-
-// The name, and its kind unless that is a gradient.
-std::string label_of(const std::string& name, std::string_view kind);
 
 std::uint64_t non_finite_count(const query::TensorRow& row);
 

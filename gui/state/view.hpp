@@ -6,18 +6,12 @@
 #include <string>
 #include <vector>
 
+#include "libmonitor/plot/axis.hpp"
 #include "libmonitor/query/rows.hpp"
 
 namespace monitor::gui {
 
-struct Span {
-  double from = 0;
-  double to = 1;
-
-  [[nodiscard]] double size() const { return to - from; }
-  [[nodiscard]] bool contains(double value) const { return from <= value && value <= to; }
-  bool operator==(const Span&) const = default;
-};
+using namespace plot;  // what the dashboard shares with the report and the terminal view
 
 // A weight and its gradient may share a name.
 struct TensorKey {

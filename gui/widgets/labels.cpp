@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "gui/state/text.hpp"
+#include "gui/state/view.hpp"
+#include "libmonitor/plot/words.hpp"
 
 namespace monitor::gui {
 

@@ -3,8 +3,9 @@
 
 #include <string>
 
-#include "gui/state/timeline.hpp"
+#include "gui/state/view.hpp"
 #include "gui/widgets/theme.hpp"
+#include "libmonitor/plot/curves.hpp"
 
 namespace monitor::gui {
 

@@ -6,8 +6,9 @@
 #include <string_view>
 #include <vector>
 
-#include "gui/state/axis.hpp"
+#include "gui/state/view.hpp"
 #include "gui/widgets/containers.hpp"
+#include "libmonitor/plot/axis.hpp"
 
 namespace monitor::gui {
 

@@ -5,10 +5,10 @@
 #include <cmath>
 #include <numeric>
 
-#include "gui/state/heat.hpp"
 #include "gui/state/magnitudes.hpp"
 #include "gui/state/tensor_order.hpp"
-#include "gui/state/text.hpp"
+#include "libmonitor/plot/heat.hpp"
+#include "libmonitor/plot/words.hpp"
 
 namespace monitor::gui {
 namespace {

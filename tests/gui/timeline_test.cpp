@@ -1,4 +1,4 @@
-#include "gui/state/timeline.hpp"
+#include "libmonitor/plot/curves.hpp"
 
 #include <algorithm>
 #include <catch2/catch_test_macros.hpp>
@@ -6,7 +6,7 @@
 #include <cmath>
 #include <limits>
 
-namespace monitor::gui {
+namespace monitor::plot {
 namespace {
 
 // One bucket a step, with each value as both its loss and its norm.
@@ -99,4 +99,4 @@ TEST_CASE("a live axis keeps still under small changes and follows large ones", 
 }
 
 }  // namespace
-}  // namespace monitor::gui
+}  // namespace monitor::plot

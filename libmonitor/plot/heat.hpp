@@ -3,10 +3,10 @@
 
 #include <unordered_map>
 
-#include "gui/state/axis.hpp"
+#include "libmonitor/plot/axis.hpp"
 #include "libmonitor/query/trends.hpp"
 
-namespace monitor::gui {
+namespace monitor::plot {
 
 // A cell's colour. Of two shades the greater is the more remarkable, so rows that share a pixel keep it.
 using Shade = std::uint8_t;
@@ -55,4 +55,4 @@ inline Span span_of(const query::Column& column) {
 query::Series series_of(const query::Grid& grid, std::size_t tensor);
 query::Series series_of(const query::ScalarSeries& scalars, const std::string& name);  // likewise
 
-}  // namespace monitor::gui
+}  // namespace monitor::plot

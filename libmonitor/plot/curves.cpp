@@ -1,10 +1,10 @@
-#include "gui/state/timeline.hpp"
+#include "libmonitor/plot/curves.hpp"
 
 #include <algorithm>
 #include <cmath>
 #include <limits>
 
-namespace monitor::gui {
+namespace monitor::plot {
 namespace {
 
 // Past this ratio of greatest to least, a linear axis would flatten a loss's healthy part.
@@ -98,4 +98,4 @@ std::int64_t to_step(double place) {
   return std::llround(std::max(place, -0x1p63));
 }
 
-}  // namespace monitor::gui
+}  // namespace monitor::plot

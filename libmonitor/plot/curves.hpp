@@ -3,9 +3,10 @@
 
 #include <vector>
 
-#include "gui/state/axis.hpp"
+#include "libmonitor/plot/axis.hpp"
+#include "libmonitor/query/rows.hpp"
 
-namespace monitor::gui {
+namespace monitor::plot {
 
 enum class Metric : std::uint8_t { loss, grad_norm, loss_scale };
 
@@ -45,4 +46,4 @@ const query::Bucket* bucket_near(const query::Series& series, double step);
 // Rounds a place on the step axis, however far out it is.
 std::int64_t to_step(double place);
 
-}  // namespace monitor::gui
+}  // namespace monitor::plot

@@ -1,4 +1,4 @@
-#include "gui/state/text.hpp"
+#include "libmonitor/plot/words.hpp"
 
 #include <unistd.h>
 
@@ -12,7 +12,7 @@
 
 #include "kernels/core/tensor_view.hpp"
 
-namespace monitor::gui {
+namespace monitor::plot {
 namespace {
 
 constexpr const char* kNothing = "–";
@@ -111,6 +111,10 @@ std::string coordinates(std::uint64_t index, std::span<const std::int64_t> shape
   return model::bracketed(kernels::coordinates_of(index, shape));
 }
 
+std::string label_of(const std::string& name, std::string_view kind) {
+  return kind.empty() || kind == "gradient" ? name : name + " (" + std::string(kind) + ")";
+}
+
 std::string elided(std::string_view text, std::size_t characters) {
   if (length(text) <= characters) return std::string(text);
   std::string shown;
@@ -131,4 +135,4 @@ bool replace_file(const std::filesystem::path& file, std::string_view text) {
   return replaced;
 }
 
-}  // namespace monitor::gui
+}  // namespace monitor::plot

@@ -1,13 +1,21 @@
 // Value axes. Plots are linear in an axis's positions, which keeps 0 and huge values away from their maths.
 #pragma once
 
+#include <cstdint>
 #include <limits>
 #include <string>
 #include <vector>
 
-#include "gui/state/view.hpp"
+namespace monitor::plot {
 
-namespace monitor::gui {
+struct Span {
+  double from = 0;
+  double to = 1;
+
+  [[nodiscard]] double size() const { return to - from; }
+  [[nodiscard]] bool contains(double value) const { return from <= value && value <= to; }
+  bool operator==(const Span&) const = default;
+};
 
 enum class Scale : std::uint8_t { linear, decades, octaves };
 
@@ -42,4 +50,4 @@ std::vector<Tick> ticks_of(const Axis& axis, int most);
 // Keeps `shown` while it holds `wanted` and is not much too wide, so that a live plot does not jitter.
 Span steadied(Span shown, Span wanted);
 
-}  // namespace monitor::gui
+}  // namespace monitor::plot

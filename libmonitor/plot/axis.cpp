@@ -1,12 +1,12 @@
-#include "gui/state/axis.hpp"
+#include "libmonitor/plot/axis.hpp"
 
 #include <algorithm>
 #include <cmath>
 #include <format>
 
-#include "gui/state/text.hpp"
+#include "libmonitor/plot/words.hpp"
 
-namespace monitor::gui {
+namespace monitor::plot {
 namespace {
 
 // Leaves room for the sums and differences of positions.
@@ -140,4 +140,4 @@ Span steadied(Span shown, Span wanted) {
   return both.size() <= 1.6 * wanted.size() ? both : wanted;
 }
 
-}  // namespace monitor::gui
+}  // namespace monitor::plot

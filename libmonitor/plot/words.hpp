@@ -10,7 +10,7 @@
 
 #include "libmonitor/model/text.hpp"
 
-namespace monitor::gui {
+namespace monitor::plot {
 
 using model::counted;
 using model::printable;
@@ -33,10 +33,13 @@ std::string scale_text(double loss_scale);     // 2^16 for a power of two
 // The coordinates of a row-major index.
 std::string coordinates(std::uint64_t index, std::span<const std::int64_t> shape);
 
+// The name, and its kind unless that is a gradient.
+std::string label_of(const std::string& name, std::string_view kind);
+
 // Shortens the longest dotted parts first and spares numbers, which tell one layer's tensors from the next's.
 std::string elided(std::string_view text, std::size_t characters);
 
 // A reader sees the old text or the new, never a part. Returns false when the file cannot be written.
 bool replace_file(const std::filesystem::path& file, std::string_view text);
 
-}  // namespace monitor::gui
+}  // namespace monitor::plot

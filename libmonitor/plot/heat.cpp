@@ -1,12 +1,12 @@
-#include "gui/state/heat.hpp"
+#include "libmonitor/plot/heat.hpp"
 
 #include <algorithm>
 #include <cmath>
 
-#include "gui/state/tensor_order.hpp"
 #include "libmonitor/model/baseline.hpp"
+#include "libmonitor/plot/words.hpp"
 
-namespace monitor::gui {
+namespace monitor::plot {
 namespace {
 
 constexpr int kLevels = 253;  // of the magnitude
@@ -219,4 +219,4 @@ query::Series series_of(const query::ScalarSeries& scalars, const std::string& n
   return series;
 }
 
-}  // namespace monitor::gui
+}  // namespace monitor::plot

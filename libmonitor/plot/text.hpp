@@ -1,5 +1,0 @@
-#pragma once
-#include "gui/state/text.hpp"
-namespace monitor {
-namespace plot = gui;
-}

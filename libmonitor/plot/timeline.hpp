@@ -1,5 +1,0 @@
-#pragma once
-#include "gui/state/timeline.hpp"
-namespace monitor {
-namespace plot = gui;
-}
