@@ -21,7 +21,7 @@ constexpr std::size_t kMostScalars = 8;
 constexpr std::size_t kMostAlerts = 100;
 constexpr std::size_t kMostDecisions = 30;
 constexpr std::size_t kMostTensors = 25;
-constexpr std::size_t kShortCellBytes = 22;
+constexpr std::size_t kShortCellBytes = 40;
 
 constexpr const char* kLegend =
     "<p class=legend><span><i class=finite></i>finite</span><span><i class=skipped></i>skipped</span>"
@@ -92,6 +92,16 @@ std::string explanation_html(const query::Explanation& story) {
   return html;
 }
 
+// With a loss's axis, since a scalar too may be 0 or negative.
+Chart chart_of(const query::ScalarSeries& scalars, const std::string& name) {
+  Chart chart{model::printable(name), plot::series_of(scalars, name)};
+  for (query::Bucket& bucket : chart.series.buckets) {
+    bucket.loss = bucket.grad_norm;
+    bucket.non_finite_loss_steps = bucket.non_finite_steps;
+  }
+  return chart;
+}
+
 class Report {
  public:
   Report(const query::Client& client, const Options& options)
@@ -160,9 +170,7 @@ class Report {
     if (all.scalars.empty()) return {};
     std::string html = element("h2", "The trainer's scalars") + "<div class=scroll>";
     for (std::size_t i = 0; i < std::min(all.scalars.size(), kMostScalars); ++i) {
-      const std::string& name = all.scalars[i].name;
-      html += chart_svg({model::printable(name), plot::series_of(all, name), plot::Metric::grad_norm}, span,
-                        story_.step);
+      html += chart_svg(chart_of(all, all.scalars[i].name), span, story_.step);
     }
     if (all.scalars.size() > kMostScalars) {
       html += element(

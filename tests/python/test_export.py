@@ -34,7 +34,8 @@ def tensors_at(step):
 def run(monitor_dir):
     with pytest.raises(ValueError), Run(AWKWARD) as run:
         for step, loss in enumerate(LOSSES):
-            run.step(tensors_at(step), loss=loss, scalars={AWKWARD: step / 3} if step else {"loss": -1.5})
+            scalars = {AWKWARD: step / 3, "signed": step - 2} if step else {"loss": -1.5}
+            run.step(tensors_at(step), loss=loss, scalars=scalars)
         raise ValueError("<b>no</b>")
     return run.id
 
@@ -155,11 +156,13 @@ def test_the_report_stands_alone_and_tells_the_story(run, monitorctl, tmp_path, 
     assert SPELLED in page.text and "ValueError: <b>no</b>" in page.text
     (story,) = monitorctl("explain", run)
     for line in [story["headline"], *(line for section in story["sections"] for line in section["lines"])]:
-        assert line.replace(AWKWARD, SPELLED) in page.text
+        assert " ago" in line or line.replace(AWKWARD, SPELLED) in page.text  # time passes between the two
 
 
 def test_the_report_plots_0_1_nan_4_5_on_an_axis_from_0_to_5_and_marks_the_gap(run):
-    svg = re.search(r"aria-label='Loss'>.*?</svg>", ctl("report", run, "-o", "-"))[0]
+    html = ctl("report", run, "-o", "-")
+    svg = re.search(r"aria-label='Loss'>.*?</svg>", html)[0]
+    assert ">0</text>" in re.search(r"aria-label='signed'>.*?class='frame'", html)[0]
     ticks = dict(re.findall(r"class='grid' d='M\d+ ([\d.]+)H.*?<text[^>]*>(.*?)<", svg))
     assert list(ticks.values()) == ["0", "1", "2", "3", "4", "5"]
     points = re.findall(r"([ML])([\d.]+) ([\d.]+)", re.search(r"class='curve' d='(.*?)'", svg)[1])
