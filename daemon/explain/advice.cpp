@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "daemon/explain/story.hpp"
+#include "libmonitor/model/text.hpp"
 
 namespace monitor::explain {
 namespace {
@@ -11,18 +12,14 @@ namespace {
 using query::Change;
 using query::Finding;
 
-bool is_learning_rate(const std::string& scalar) {
-  return scalar == "lr" || scalar.starts_with("lr/") || scalar == "learning_rate";
-}
-
 // Returns whether the learning rate rose.
 bool add_jumps(Lines& lines, const Case& found) {
   bool rate_rose = false;
   for (const Jump& jump : jumps_of(found)) {
-    if (!is_learning_rate(jump.scalar) || !(jump.to > jump.from) || std::exchange(rate_rose, true)) continue;
-    lines.push_back(
-        std::format("Check the learning-rate schedule: it jumped from {:.3g} to {:.3g} at step {}.",
-                    jump.from, jump.to, jump.step));
+    if (!jump.is_learning_rate() || !(jump.to > jump.from) || std::exchange(rate_rose, true)) continue;
+    lines.push_back(std::format("Check the learning-rate schedule: it {} from {:.3g} to {:.3g} {} step {}.",
+                                jump.since ? "rose" : "jumped", jump.from, jump.to, jump.since ? "by" : "at",
+                                jump.step));
   }
   return rate_rose;
 }
@@ -124,30 +121,58 @@ void advise_on_dead(Lines& lines, const Case& found) {
   add_resume(lines, found, ", since such layers seldom come back, and try a lower learning rate");
 }
 
+void advise_on_divergence(Lines& lines, const Case& found) {
+  const bool rate_rose = add_jumps(lines, found);
+  if (found.trouble.lasts()) {
+    add_resume(lines, found, rate_rose ? "" : ", with a lower learning rate or tighter gradient clipping");
+  }
+  if (!rate_rose) {
+    lines.push_back(std::format(
+        "Check what changed around step {}: the learning-rate schedule, the data, or the optimizer's state.",
+        found.at(found.trouble.onset).step));
+  }
+  add_place(lines, found);
+}
+
+void advise_on_spike(Lines& lines, const Case& found) {
+  add_jumps(lines, found);
+  lines.push_back(std::format("Look at the batch of step {}: a spike that passes is most often bad data.",
+                              found.at(found.trouble.onset).step));
+  add_place(lines, found);
+  lines.emplace_back("If spikes recur, clip the gradients or skip such steps.");
+}
+
+// Returns whether most gradients are too small for float16 at a scale that could be far higher.
+bool add_underflow(Lines& lines, std::span<const query::RangeRow> range) {
+  constexpr double kSpareDoublings = 4;
+  if (range.empty()) return false;
+  const query::RangeRow& half = range.front();
+  const double share = half.underflow.value_or(0) + half.subnormal.value_or(0);
+  const double doublings = std::floor(half.headroom.value_or(0) - kSpareDoublings);
+  if (half.scale <= 1 || share < 0.5 || doublings < 1) return false;
+  lines.push_back(
+      std::format("Raise the loss scale to about {:.10g}, or use bfloat16: {} of the gradients are below "
+                  "float16's normal range.",
+                  half.scale * std::exp2(doublings), model::percent(share)));
+  return true;
+}
+
 }  // namespace
 
-Lines advice_for(const Case& found) {
+Lines advice_for(const Case& found, std::span<const query::RangeRow> range) {
   Lines lines;
+  constexpr std::size_t kBriefSteps = 16;
+  const bool is_drawn_out = found.trouble.last > found.trouble.onset + kBriefSteps;
+  const bool follows_from_it = found.finding == Finding::dead || !found.precursors.empty();
+  if (!found.breakdown && add_underflow(lines, range) && follows_from_it) return lines;
   if (found.breakdown && found.finding == Finding::non_finite) {
     advise_on_non_finite(lines, found, *found.breakdown);
   } else if (found.breakdown && found.finding == Finding::overflow) {
     advise_on_overflow(lines, found, *found.breakdown);
-  } else if (found.finding == Finding::divergence) {
-    const bool rate_rose = add_jumps(lines, found);
-    add_resume(lines, found, rate_rose ? "" : ", with a lower learning rate or tighter gradient clipping");
-    if (!rate_rose) {
-      lines.push_back(
-          std::format("Check what changed around step {}: the learning-rate schedule, the data, or the "
-                      "optimizer's state.",
-                      found.at(found.trouble.onset).step));
-    }
-    add_place(lines, found);
+  } else if (found.finding == Finding::divergence || (found.finding == Finding::spike && is_drawn_out)) {
+    advise_on_divergence(lines, found);
   } else if (found.finding == Finding::spike && found.trouble.is_notable()) {
-    add_jumps(lines, found);
-    lines.push_back(std::format("Look at the batch of step {}: a spike that passes is most often bad data.",
-                                found.at(found.trouble.onset).step));
-    add_place(lines, found);
-    lines.emplace_back("If spikes recur, clip the gradients or skip such steps.");
+    advise_on_spike(lines, found);
   } else if (found.finding == Finding::dead && found.trouble.lasts()) {
     advise_on_dead(lines, found);
   } else if (found.finding == Finding::missing) {

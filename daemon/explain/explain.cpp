@@ -224,6 +224,22 @@ void add_idle_tensors(Lines& lines, const Window& window) {
                               some_of(std::move(names)), steps));
 }
 
+// Thinning keeps each tensor's extremes, which can still point to the culprit.
+void add_widest_spans(Lines& lines, const Window& window, std::size_t place) {
+  constexpr std::size_t kNamed = 3;
+  constexpr float kWide = 10;
+  std::multimap<float, std::string_view, std::greater<>> spans;
+  for (const Track& track : window.tracks) {
+    if (track.samples[place].span >= kWide) spans.emplace(track.samples[place].span, track.name);
+  }
+  Lines names;
+  for (const auto& [span, name] : std::views::take(spans, kNamed))
+    names.push_back(std::format("{} ({:.0f} times)", name, span));
+  if (!names.empty())
+    lines.push_back("Over the thinned stretch around it, the norm varied most in " + model::listed(names) +
+                    ".");
+}
+
 // What the reader would otherwise take for good news.
 Lines caveats_of(const Case& found) {
   const Window& window = found.trouble.window;
@@ -234,6 +250,7 @@ Lines caveats_of(const Case& found) {
     lines.push_back(
         std::format("The tensors of step {} were thinned or dropped, so only its totals are judged.",
                     window.steps[place].step));
+    if (found.has_trouble()) add_widest_spans(lines, window, place);
   } else if (found.has_trouble() && place > 0 && !window.has_tensors[place - 1]) {
     lines.push_back(
         std::format("The tensors before step {} were thinned or dropped, so it may have begun earlier.",
@@ -256,6 +273,10 @@ std::string run_headline(const Case& found, const AttemptRow& attempt) {
       !is_broken(found.subject) && found.at(found.trouble.last).step < found.subject.step &&
       (found.other_alerts.empty() || found.other_alerts.back().step < found.at(found.trouble.onset).step);
   std::string text = headline_of(found);
+  if (!found.precursors.empty()) {
+    text += std::format(" The first warning, {}, came at step {}.", found.precursors.front().rule,
+                        found.precursors.front().step);
+  }
   if (has_passed) text += std::format(" After that the gradients were healthy {}{}", until, aside);
   if (!found.other_alerts.empty())
     text += std::format(" The run had {}.", counted(found.other_alerts.size(), "other warning"));
@@ -316,18 +337,22 @@ Explanation tell(const RunRow& run, const Source& source, const StepSummary& sub
     add_facts(story, source, found);
     story.headline = is_whole_run ? run_headline(found, attempt) : headline_of(found);
     Lines course = course_of(found);
-    if (course.empty()) course.push_back(std::format("Step {}: {}.", subject.step, figures_of(subject)));
+    if (course.empty()) {
+      const auto stored = source.step(story.step.value_or(subject.step), history::Depth::totals);
+      const StepSummary& shown = stored ? stored->summary : subject;
+      course.push_back(std::format("Step {}: {}.", shown.step, figures_of(shown)));
+    }
     std::ranges::move(caveats_of(found), std::back_inserter(course));
     add_section(story,
                 found.has_trouble() ? "What happened"
-                : is_whole_run      ? "The last step"
-                                    : "The step",
+                : story.step        ? "The step"
+                                    : "The last step",
                 std::move(course));
     add_section(story, "Tensors, in the order that their norms left their baselines", departures_of(found));
     add_section(story, "Where the damage is", places_of(found));
     add_section(story, "Loss scale", scale_lines(source, found, story));
     add_section(story, "Alerts", alert_lines(found));
-    advice = advice_for(found);
+    advice = advice_for(found, story.range);
     explains_end = found.has_trouble() && is_broken(subject) && attempt.ending == query::Ending::exception;
   }
   if (is_whole_run && !explains_end)

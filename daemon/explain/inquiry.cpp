@@ -21,6 +21,7 @@ constexpr std::int64_t kEpisodeGap = 100;  // between two alerts
 constexpr std::size_t kAlertDelay = 3;     // an alert may come when its steps are just over
 constexpr std::size_t kMostEpisodes = 6;   // that are looked into
 constexpr std::uint64_t kRoutineOverflows = 4;
+constexpr std::size_t kUnjudgedSteps = 40;
 
 // These say that the steps stopped, which the ending tells better, and nothing about the steps.
 bool is_about_silence(const Alert& alert) {
@@ -110,7 +111,11 @@ class Inquiry {
   }
 
   static bool ends_badly(const Case& found) {
-    if (!found.breakdown) return found.trouble.lasts() && found.trouble.is_notable();
+    if (!found.breakdown) {
+      // The rules have had their say on what is older.
+      const Trouble& trouble = found.trouble;
+      return trouble.lasts() && trouble.is_notable() && trouble.last - trouble.onset < kUnjudgedSteps;
+    }
     return found.breakdown->cause == OverflowCause::every_scale ||
            found.subject.bad_steps > kRoutineOverflows;
   }
@@ -160,6 +165,13 @@ class Inquiry {
     return found;
   }
 
+  // A glance, at a quarter of the cost of following it. Most episodes are spikes, and over at once.
+  [[nodiscard]] bool may_last(const Episode& episode) const {
+    const std::int64_t first = episode.alerts.front().step;
+    if (episode.alerts.back().step > first) return true;
+    return trace(source_.window(first, kStepsBefore / 4, kEndSteps), first, kAlertDelay).lasts();
+  }
+
   // From its first alert, if that trouble leads on to its worst one, and else from that.
   Lead follow(const Episode& episode, std::int64_t horizon) {
     Trouble trouble = trace_at(episode.alerts.front().step, kAlertDelay);
@@ -183,6 +195,7 @@ class Inquiry {
           episode.alerts.front().step > best->episode.alerts.front().step) {
         continue;
       }
+      if ((best || !is_whole_run) && !may_last(episode)) continue;
       Lead lead = follow(episode, horizon);
       const bool is_lasting = lead.trouble.lasts() && lead.trouble.is_notable();
       // A lesser trouble that came earlier is the origin only if it is a divergence too.
@@ -220,6 +233,15 @@ class Inquiry {
         found.other_alerts.push_back(alert);
       }
     }
+    if (!found.has_trouble() || found.alerts.empty()) return;
+    std::vector<Alert>& others = found.other_alerts;
+    const auto end = std::ranges::lower_bound(others, from, {}, &Alert::step);
+    auto first = end;
+    for (; first != others.begin() && from - (first - 1)->step <= kEpisodeGap * source_.stride(); --first) {
+      from = (first - 1)->step;
+    }
+    found.precursors.assign(first, end);
+    others.erase(first, end);
   }
 
   static Finding finding_of(const Case& found) {

@@ -24,6 +24,7 @@ struct Case {
   Trouble trouble;  // with no swings where all was usual
   std::optional<Breakdown> breakdown;
   std::vector<model::Alert> alerts;        // warnings and worse, of this trouble or step...
+  std::vector<model::Alert> precursors;    // ...those that came shortly before it...
   std::vector<model::Alert> other_alerts;  // ...and the attempt's others, up to the subject
 
   [[nodiscard]] const model::StepSummary& at(std::size_t place) const { return trouble.window.steps[place]; }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <format>
 #include <map>
+#include <ranges>
 
 #include "libmonitor/model/text.hpp"
 
@@ -17,6 +18,7 @@ using query::Finding;
 
 constexpr std::size_t kListedTensors = 8;
 constexpr std::size_t kListedPlaces = 4;
+constexpr std::size_t kListedPrecursors = 3;
 constexpr std::size_t kJumpSteps = 3;  // an update shows in the gradients a step or two later
 
 std::string factor_text(double factor) {
@@ -65,7 +67,7 @@ const Swing* first_tensor(const Case& found) {
 
 std::string led_by(const Case& found) {
   const Swing* swing = first_tensor(found);
-  if (swing == nullptr) return "";
+  if (swing == nullptr || swing->first > found.trouble.onset + kJumpSteps) return "";
   const auto beside = std::ranges::count_if(found.trouble.swings, [&](const Swing& other) {
     return other.is_tensor() && other.first == swing->first;
   });
@@ -104,10 +106,14 @@ std::string trouble_headline(const Case& found) {
   const std::string when = lasts ? std::format("since step {}", onset) : "at " + steps;
   switch (found.finding) {
     case Finding::divergence:
+      if (std::ranges::all_of(found.trouble.swings, &Swing::is_tensor)) {
+        return std::format("The gradients of {} have been unusually large {}.",
+                           some_of(names_staying(found, Change::rose)), when);
+      }
       return std::format("The run diverged at step {}{}, and did not recover.", onset, led_by(found));
     case Finding::dead:
       return std::format("The gradients of {} {} {}.", some_of(names_staying(found, Change::fell)),
-                         lasts ? "have been all but gone" : "were unusually small", when);
+                         lasts ? "have been far below their baselines" : "were unusually small", when);
     case Finding::missing:
       return std::format("There {} no gradient for {} {}.", lasts ? "has been" : "was",
                          some_of(names_staying(found, Change::missing)), when);
@@ -115,10 +121,36 @@ std::string trouble_headline(const Case& found) {
       return std::format("{} was not finite {}, though the gradients were.",
                          found.trouble.swings.front().name, when);
     default:
+      if (const Swing& first = found.trouble.swings.front(); first.is_gradual) {
+        return std::format("The {} climbed from step {}, and was high until step {} or later.", first.name,
+                           onset, found.at(found.trouble.last).step);
+      }
       return std::format("There was a {}spike at {}{}{}.", found.trouble.is_notable() ? "" : "mild ", steps,
                          led_by(found),
                          found.trouble.last + 1 < found.trouble.window.steps.size() ? ", and it passed" : "");
   }
+}
+
+std::optional<Jump> jump_of(const Case& found, const Track& scalar) {
+  constexpr double kLeastJump = 1.5;
+  constexpr std::size_t kRiseSteps = 100;
+  const std::size_t onset = found.trouble.onset;
+  Judge judge(scalar.role);
+  double previous = NAN;
+  for (std::size_t place = 0; place <= onset; ++place) {
+    const Sample& sample = scalar.samples[place];
+    const double ratio = sample.value / previous;
+    if (place + kJumpSteps >= onset && (ratio >= kLeastJump || ratio <= 1 / kLeastJump) &&
+        judge.judge(sample)) {
+      return Jump{scalar.name, found.at(place).step, previous, sample.value};
+    }
+    judge.learn(sample);
+    if (sample.is_known) previous = sample.value;
+  }
+  const std::size_t earlier = onset - std::min(onset, kRiseSteps);
+  const Jump rise{scalar.name, found.at(onset).step, scalar.samples[earlier].value, previous,
+                  found.at(earlier).step};
+  return rise.is_learning_rate() && rise.to > kLeastJump * rise.from ? std::optional(rise) : std::nullopt;
 }
 
 using Timeline = std::multimap<std::int64_t, std::string>;
@@ -132,12 +164,13 @@ void add_swings(Timeline& timeline, const Case& found) {
       continue;
     }
     const double usual = swing.before.usual();
-    timeline.emplace(
-        found.at(swing.first).step,
-        swing.change == Change::missing
+    const std::string text =
+        swing.is_gradual ? std::format("the {} began to climb from its usual {:.3g}.", swing.name, usual)
+        : swing.change == Change::missing
             ? "there was no gradient at all."
-            : std::format("the {} {}.", swing.name, change_text(swing.change, swing.value, usual)));
-    if (swing.change == Change::rose && swing.peak_value > 2 * swing.value) {
+            : std::format("the {} {}.", swing.name, change_text(swing.change, swing.value, usual));
+    timeline.emplace(found.at(swing.first).step, text);
+    if (swing.change == Change::rose && (swing.is_gradual || swing.peak_value > 2 * swing.value)) {
       timeline.emplace(found.at(swing.peak).step,
                        std::format("the {} reached {}.", swing.name, against_usual(swing.peak_value, usual)));
     }
@@ -187,7 +220,14 @@ void add_outcome(Timeline& timeline, const Case& found) {
     return;
   if (trouble.lasts()) {
     const char* state = found.finding == Finding::divergence ? "not back to normal" : "still so";
-    timeline.emplace(trouble.end.step, std::format("{} ({}).", state, figures_of(trouble.end)));
+    std::string text = std::format("{} ({}).", state, figures_of(trouble.end));
+    if (const auto silent = names_staying(found, Change::fell);
+        found.finding == Finding::divergence && !silent.empty()) {
+      text += std::format(" The gradients of {} had fallen below their baselines.", some_of(silent));
+    }
+    timeline.emplace(trouble.end.step, text);
+  } else if (trouble.end.step > trouble.window.steps.back().step) {
+    timeline.emplace(trouble.end.step, std::format("back to normal by now ({}).", figures_of(trouble.end)));
   } else if (trouble.last + 1 < trouble.window.steps.size()) {
     const StepSummary& after = found.at(trouble.last + 1);
     timeline.emplace(after.step, std::format("back to normal ({}).", figures_of(after)));
@@ -309,24 +349,10 @@ std::string headline_of(const Case& found) {
 }
 
 std::vector<Jump> jumps_of(const Case& found) {
-  constexpr double kLeastJump = 1.5;
   std::vector<Jump> jumps;
   if (!found.has_trouble() || found.finding == Finding::overflow) return jumps;
   for (const Track& track : found.trouble.window.tracks) {
-    if (track.role != Role::scalar) continue;
-    Judge judge(track.role);
-    double previous = NAN;
-    for (std::size_t place = 0; place <= found.trouble.onset; ++place) {
-      const Sample& sample = track.samples[place];
-      const double ratio = sample.value / previous;
-      if (place + kJumpSteps >= found.trouble.onset && (ratio >= kLeastJump || ratio <= 1 / kLeastJump) &&
-          judge.judge(sample)) {
-        jumps.push_back({track.name, found.at(place).step, previous, sample.value});
-        break;
-      }
-      judge.learn(sample);
-      if (sample.is_known) previous = sample.value;
-    }
+    if (auto jump = track.role == Role::scalar ? jump_of(found, track) : std::nullopt) jumps.push_back(*jump);
   }
   return jumps;
 }
@@ -334,12 +360,19 @@ std::vector<Jump> jumps_of(const Case& found) {
 Lines course_of(const Case& found) {
   Timeline timeline;
   if (!found.has_trouble()) return {};
+  for (const model::Alert& alert : found.precursors | std::views::take(kListedPrecursors)) {
+    timeline.emplace(alert.step, std::format("the rule {} fired: {}", alert.rule, alert.message));
+  }
   if (const StepSummary* healthy = found.last_healthy()) {
-    timeline.emplace(healthy->step, std::format("the last healthy step ({}).", figures_of(*healthy)));
+    const char* label =
+        found.precursors.empty() ? "the last healthy step" : "the last step before what follows";
+    timeline.emplace(healthy->step, std::format("{} ({}).", label, figures_of(*healthy)));
   }
   for (const Jump& jump : jumps_of(found)) {
-    timeline.emplace(jump.step,
-                     std::format("{} went from {:.3g} to {:.3g}.", jump.scalar, jump.from, jump.to));
+    timeline.emplace(jump.step, jump.since ? std::format("{} had risen to {:.3g}, from {:.3g} at step {}.",
+                                                         jump.scalar, jump.to, jump.from, *jump.since)
+                                           : std::format("{} went from {:.3g} to {:.3g}.", jump.scalar,
+                                                         jump.from, jump.to));
   }
   add_swings(timeline, found);
   if (found.breakdown) add_breakdown(timeline, *found.breakdown);

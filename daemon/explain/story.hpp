@@ -22,18 +22,23 @@ Lines departures_of(const Case& found);
 std::optional<model::StepSummary> located_step(const Case& found);
 Lines places_of(const Case& found);
 
-// A scalar of the trainer's that jumped just before the trouble, such as its learning rate.
+// A scalar of the trainer's that jumped just before the trouble, or a learning rate that had been rising.
 struct Jump {
   std::string scalar;
   std::int64_t step = 0;
   double from = 0;
   double to = 0;
+  std::optional<std::int64_t> since;  // where it was gradual
+
+  [[nodiscard]] bool is_learning_rate() const {
+    return scalar == "lr" || scalar.starts_with("lr/") || scalar == "learning_rate";
+  }
 };
 std::vector<Jump> jumps_of(const Case& found);
 
 // The tensors that are not finite at a breakdown's first step, in the run's order.
 std::vector<const Track*> non_finite_tracks(const Breakdown& breakdown, Role role);
 
-Lines advice_for(const Case& found);
+Lines advice_for(const Case& found, std::span<const query::RangeRow> range);
 
 }  // namespace monitor::explain

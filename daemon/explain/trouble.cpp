@@ -14,8 +14,11 @@ using query::Finding;
 constexpr std::uint32_t kHeldSteps = 96;
 // The loss varies far less than a norm, so a smaller factor matters.
 constexpr double kLossFactor = 1.15;
-constexpr double kLossDeviations = 6;
+constexpr double kLossDeviations = 5;
 constexpr double kNotableFactor = 5;
+constexpr double kFallFactor = 10;
+constexpr double kSilentFactor = 100;
+constexpr std::uint32_t kSettledSteps = 128;
 // So many usual steps part two troubles: of the loss or the global norm, and of a tensor.
 constexpr std::size_t kCalmSteps = 16;
 constexpr std::size_t kCalmTensorSteps = 3;
@@ -33,11 +36,12 @@ double factor_of(double value, double usual) {
 using Marks = std::vector<std::optional<Change>>;
 
 Marks mark(const Track& track) {
+  if (track.role == Role::scalar) return Marks(track.samples.size());
   Marks marks;
+  marks.reserve(track.samples.size());
   Judge judge(track.role);
   for (const Sample& sample : track.samples) {
-    marks.push_back(track.role == Role::scalar ? std::nullopt : judge.judge(sample));
-    judge.learn(sample);
+    marks.push_back(judge.learn(sample));
   }
   return marks;
 }
@@ -62,14 +66,52 @@ std::size_t find_onset(const Window& window, const std::vector<Marks>& marks, st
   return onset;
 }
 
+// A baseline follows a slow climb, so that no step stands out. This finds the start, from `first` on and
+// before `limit`, from which the steps before `end` together lie furthest above the baseline as it was then:
+// a cumulative sum test.
+std::optional<std::size_t> start_of_climb(const Track& track, std::size_t first, std::size_t limit,
+                                          std::size_t end) {
+  double strongest = 8;  // three steps far out, or ten a little
+  std::optional<std::size_t> start;
+  Judge judge(track.role);
+  for (std::size_t place = 0; place < std::min(limit, end); judge.learn(track.samples[place++])) {
+    if (place < first || !(judge.climb_in(track.samples[place]) > 0)) continue;
+    double evidence = 0;
+    for (std::size_t later = place; later < end && evidence >= 0; ++later)
+      evidence += judge.climb_in(track.samples[later]);
+    if (evidence <= strongest) continue;
+    strongest = evidence;
+    start = place;
+  }
+  return start;
+}
+
+// Makes a rise last for as long as the evidence of it grows.
+void follow_climb(Swing& swing, const Track& track) {
+  double evidence = 0;
+  double strongest = 0;
+  for (std::size_t place = swing.first; place < track.samples.size(); ++place) {
+    const Sample& sample = track.samples[place];
+    evidence += swing.before.climb_in(sample);
+    if (evidence <= strongest) continue;
+    strongest = evidence;
+    swing.last = std::max(swing.last, place);
+    if (!(sample.value > swing.peak_value)) continue;
+    swing.peak = place;
+    swing.peak_value = sample.value;
+  }
+}
+
 // The way in which a track is away at nearly all of its last steps.
 std::optional<Change> change_at_end(const Judge& judge, std::span<const Sample> samples, double& last_value) {
   std::map<Change, std::size_t> counts;
+  double climb = 0;
   std::size_t seen = 0;
   for (const Sample& sample : samples.last(std::min(samples.size(), kLastingSteps))) {
     // Here a typical value will do.
     if (!sample.is_known && std::isnan(sample.value)) continue;
     ++seen;
+    climb += judge.climb_in(sample);
     if (const auto change = judge.judge({sample.value, sample.non_finite, true})) {
       ++counts[*change];
       last_value = sample.value;
@@ -78,38 +120,49 @@ std::optional<Change> change_at_end(const Judge& judge, std::span<const Sample> 
   for (const auto& [change, count] : counts) {
     if (10 * count >= 7 * seen) return change;
   }
-  return std::nullopt;
+  // A noisy loss can be lastingly worse with no single step far out.
+  return judge.role() == Role::loss && climb > 0 ? std::optional(Change::rose) : std::nullopt;
 }
 
-std::optional<Swing> swing_of(const Track& track, std::size_t onset, std::size_t focus) {
-  Swing swing{.name = track.name, .role = track.role};
-  for (const Sample& sample : std::span(track.samples).first(onset)) swing.before.learn(sample);
+void note_away(Swing& swing, std::size_t place, const Sample& sample) {
+  swing.last = place;
+  const double usual = swing.before.usual();
+  if (sample.non_finite || factor_of(sample.value, usual) <= factor_of(swing.peak_value, usual)) return;
+  swing.peak = place;
+  swing.peak_value = sample.value;
+}
+
+// `climb` is where the track began to rise slowly, if it did.
+std::optional<Swing> swing_of(const Track& track, std::size_t onset, std::size_t focus,
+                              std::optional<std::size_t> climb) {
+  Judge before(track.role);
+  for (const Sample& sample : std::span(track.samples).first(onset)) before.learn(sample);
   const std::size_t calm = is_global(track.role) ? kCalmSteps : kCalmTensorSteps;
-  bool has_left = false;
-  double furthest = 0;
+  std::optional<Swing> swing;
   for (std::size_t place = onset; place < track.samples.size(); ++place) {
     const Sample& sample = track.samples[place];
-    if (has_left && place > std::max(swing.last + calm, focus)) break;
-    const auto change = swing.before.judge(sample);
-    if (!change) continue;
-    if (!std::exchange(has_left, true)) {
-      swing.first = swing.peak = place;
-      swing.change = *change;
-      swing.value = swing.peak_value = sample.value;
+    if (swing && place > std::max(swing->last + calm, focus)) break;
+    const auto change = before.judge(sample);
+    if (!change && place != climb) continue;
+    if (!swing) {
+      swing = {.name = track.name,
+               .role = track.role,
+               .before = before,
+               .first = place,
+               .change = change.value_or(Change::rose),
+               .value = sample.value,
+               .is_gradual = !change,
+               .peak = place,
+               .peak_value = sample.value};
     }
-    swing.last = place;
-    if (const double factor = factor_of(sample.value, swing.before.usual());
-        !sample.non_finite && factor > furthest) {
-      furthest = factor;
-      swing.peak = place;
-      swing.peak_value = sample.value;
-    }
+    note_away(*swing, place, sample);
   }
-  if (!has_left) return std::nullopt;
-  // Past the steps around an alert only typical values may be left, so `last` does not tell.
-  if (swing.last + 1 >= swing.first + kLastingSteps) {
-    swing.stays = change_at_end(swing.before, track.samples, swing.last_value);
-  }
+  if (!swing) return std::nullopt;
+  if (swing->change == Change::rose && (swing->is_gradual || track.role == Role::loss))
+    follow_climb(*swing, track);
+  // Past the steps around an alert only typical values may be left, so `last` need not be the window's.
+  if (swing->last + 1 >= swing->first + kLastingSteps)
+    swing->stays = change_at_end(before, track.samples, swing->last_value);
   return swing;
 }
 
@@ -140,14 +193,31 @@ std::optional<Change> Judge::judge(const Sample& sample) const {
     return sample.value == 0 ? Change::fell : Change::missing;
   }
   if (!baseline_.is_left_by(sample.value)) return std::nullopt;
-  return sample.value > baseline_.usual() ? Change::rose : Change::fell;
+  if (sample.value > baseline_.usual()) return Change::rose;
+  // Norms fall by themselves as a model learns, and fastest at the start.
+  const double least = role_ == Role::scalar               ? 1
+                       : baseline_.count() < kSettledSteps ? kSilentFactor
+                                                           : kFallFactor;
+  return factor_of(sample.value, baseline_.usual()) >= least ? std::optional(Change::fell) : std::nullopt;
 }
 
-void Judge::learn(const Sample& sample) {
-  if (sample.non_finite || (!sample.is_known && std::isnan(sample.value))) return;
-  steps_away_ = judge(sample) ? steps_away_ + 1 : 0;
+double Judge::climb_in(const Sample& sample) const {
+  constexpr double kAllowedDeviations = 1.5;
+  constexpr double kMostDeviations = 5;
+  if (!baseline_.is_ready()) return -kAllowedDeviations;
+  const double deviations = baseline_.deviations(sample.value);
+  if (sample.non_finite || std::isnan(deviations)) return 0;
+  const bool matters = !(baseline_.ratio(sample.value) < (role_ == Role::loss ? kLossFactor : 2));
+  return std::clamp(deviations, -kMostDeviations, matters ? kMostDeviations : 1) - kAllowedDeviations;
+}
+
+std::optional<Change> Judge::learn(const Sample& sample) {
+  const auto change = judge(sample);
+  if (sample.non_finite || (!sample.is_known && std::isnan(sample.value))) return change;
+  steps_away_ = change ? steps_away_ + 1 : 0;
   if (steps_away_ == 0 || steps_away_ > kHeldSteps) baseline_.add(sample.value);
   if (std::exchange(is_idle_, is_idle(sample)) && !is_idle_ && baseline_.count() > 1) comes_back_ = true;
+  return change;
 }
 
 bool Trouble::is_notable() const {
@@ -163,21 +233,33 @@ bool Trouble::lasts() const {
 
 std::optional<Finding> Trouble::finding() const {
   const auto any = [&](auto holds) { return std::ranges::any_of(swings, holds); };
-  if (any([](const Swing& swing) { return swing.stays == Change::missing; })) return Finding::missing;
-  if (any([](const Swing& swing) { return swing.stays == Change::rose && is_global(swing.role); })) {
-    return Finding::divergence;
-  }
-  if (any([](const Swing& swing) { return swing.stays == Change::fell; })) return Finding::dead;
-  if (any([](const Swing& swing) { return swing.stays == Change::rose; })) return Finding::divergence;
   const auto first =
       std::ranges::find_if(swings, [](const Swing& swing) { return swing.change != Change::non_finite; });
   if (first == swings.end()) return std::nullopt;
-  if (any([](const Swing& swing) { return swing.change == Change::rose && is_global(swing.role); })) {
-    return Finding::spike;
+  const bool has_risen =
+      any([](const Swing& swing) { return swing.change == Change::rose && is_global(swing.role); });
+  if (!lasts()) {
+    if (has_risen || first->change == Change::rose) return Finding::spike;
+    return first->change == Change::fell ? Finding::dead : Finding::missing;
   }
-  return first->change == Change::rose   ? Finding::spike
-         : first->change == Change::fell ? Finding::dead
-                                         : Finding::missing;
+  // A layer that dies may raise the loss, and a divergence may kill layers: what came first is the finding.
+  const bool rose_at_once = any([&](const Swing& swing) {
+    return swing.change == Change::rose && swing.first <= first->first + kCalmSteps;
+  });
+  const auto began_with = [&](Change change) {
+    return any([&](const Swing& swing) {
+      return swing.first == first->first && swing.change == change && swing.stays == change &&
+             (change == Change::missing || !rose_at_once ||
+              factor_of(swing.value, swing.before.usual()) >= kSilentFactor);
+    });
+  };
+  if (began_with(Change::missing)) return Finding::missing;
+  if (began_with(Change::fell)) return Finding::dead;
+  if (has_risen || any([](const Swing& swing) { return swing.stays == Change::rose; }))
+    return Finding::divergence;
+  if (any([](const Swing& swing) { return swing.stays == Change::missing; })) return Finding::missing;
+  return any([](const Swing& swing) { return swing.stays == Change::fell; }) ? Finding::dead
+                                                                             : Finding::divergence;
 }
 
 void Trouble::confirm(const Window& later) {
@@ -207,18 +289,23 @@ Trouble trace(Window window, std::int64_t step, std::size_t look_back) {
   const std::size_t asked = trouble.window.place_of(step);
   if (asked == trouble.window.steps.size()) return trouble;
   std::size_t focus = trouble.onset = trouble.last = asked;
-  for (; !is_away(focus); --focus) {
-    if (focus == 0 || asked - focus == look_back) return trouble;
-  }
+  while (!is_away(focus) && focus > 0 && asked - focus < look_back) --focus;
+  if (!is_away(focus) && look_back == 0) return trouble;
+  const std::size_t steep = is_away(focus) ? find_onset(trouble.window, marks, focus) : asked + 1;
+  std::array climbs{start_of_climb(tracks[0], 0, steep, steep), start_of_climb(tracks[1], 0, steep, steep)};
+  if (!climbs[0] && !climbs[1] && !is_away(focus)) return trouble;
 
   trouble.end = trouble.window.steps.back();
-  trouble.onset = find_onset(trouble.window, marks, focus);
+  trouble.onset = std::min(climbs[0].value_or(steep), climbs[1].value_or(steep));
+  if (!climbs[0])
+    climbs[0] = start_of_climb(tracks[0], trouble.onset, focus + kCalmSteps, trouble.window.steps.size());
   for (std::size_t track = 0; track < tracks.size(); ++track) {
     if (tracks[track].role == Role::scalar) continue;
-    if (auto swing = swing_of(tracks[track], trouble.onset, focus)) {
-      swing->track = track;
-      trouble.swings.push_back(std::move(*swing));
-    }
+    auto swing =
+        swing_of(tracks[track], trouble.onset, focus, track < climbs.size() ? climbs[track] : std::nullopt);
+    if (!swing) continue;
+    swing->track = track;
+    trouble.swings.push_back(std::move(*swing));
   }
   std::ranges::sort(trouble.swings, {}, rank_of);
   // What leaves only after all the others are back is another matter.

@@ -13,9 +13,13 @@ class Judge {
   explicit Judge(Role role) : role_(role) {}
 
   [[nodiscard]] std::optional<query::Change> judge(const Sample& sample) const;
-  void learn(const Sample& sample);
+  std::optional<query::Change> learn(const Sample& sample);  // judges it first
 
   [[nodiscard]] double usual() const { return baseline_.usual(); }
+  [[nodiscard]] Role role() const { return role_; }
+
+  // What a step adds to the evidence of a slow climb; negative for a usual one.
+  [[nodiscard]] double climb_in(const Sample& sample) const;
 
  private:
   Role role_;
@@ -35,7 +39,8 @@ struct Swing {
   std::size_t last = 0;
   query::Change change = query::Change::rose;  // at its first step
   double value = 0;
-  std::size_t peak = 0;  // the finite value furthest from the usual
+  bool is_gradual = false;  // no single step stood out at first
+  std::size_t peak = 0;     // the finite value furthest from the usual
   double peak_value = 0;
   std::optional<query::Change> stays;  // how it is still away at the end, if it is
   double last_value = 0;
@@ -61,8 +66,8 @@ struct Trouble {
   void confirm(const Window& later);
 };
 
-// From what is away at the window's `step`, or up to `look_back` steps before. It has no swings if nothing
-// is.
+// From what is away at the window's `step`, or up to `look_back` steps before. With a `look_back`, a slow
+// climb of the loss or the norm is enough. The result has no swings if there is nothing.
 Trouble trace(Window window, std::int64_t step, std::size_t look_back);
 
 }  // namespace monitor::explain

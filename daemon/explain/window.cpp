@@ -102,7 +102,8 @@ void Source::add_tensors(Window& window) const {
           const std::size_t cell = grid.cell(row, column);
           Sample& sample = window.tracks[first_track + row].samples[place];
           sample = is_known ? Sample{grid.max[cell], grid.non_finite[cell] != 0, true}
-                            : Sample{typical_of(grid.min[cell], grid.max[cell], place)};
+                            : Sample{.value = typical_of(grid.min[cell], grid.max[cell], place),
+                                     .span = grid.min[cell] > 0 ? grid.max[cell] / grid.min[cell] : 0};
           has_any = has_any || sample.non_finite || !std::isnan(sample.value);
         }
         window.has_tensors[place] = is_known && (has_any || window.steps[place].totals.tensor_count == 0);

@@ -11,6 +11,7 @@ struct Sample {
   double value = NAN;  // of a tensor, the norm of its finite elements
   bool non_finite = false;
   bool is_known = false;  // or else `value` is at best typical of the steps around, whose detail was thinned
+  float span = 0;         // and then this is the greatest of their norms over the least
 };
 
 enum class Role : std::uint8_t { loss, norm, scalar, gradient, activation, other_tensor };

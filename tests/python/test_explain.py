@@ -99,6 +99,77 @@ def test_tensors_are_listed_in_the_order_that_they_left(explain, stride):
     assert f"it jumped from 0.001 to 0.1 at step {99 * stride}" in told("order")
 
 
+def test_a_slow_climb_of_the_loss_is_dated_before_any_step_stands_out(explain):
+    random = np.random.default_rng(0)
+    with libmonitor.Run("creep") as run:
+        for step in range(400):
+            growth = 1.02 ** max(0, step - 200)
+            run.step({"w": np.ones(4)}, loss=growth * random.lognormal(0, 0.1), scalars={"lr": 1.01**step})
+    story = explain("creep")
+    assert story["finding"] == "divergence" and 200 <= story["first_step"] <= 225
+    assert "the loss began to climb" in told("creep") and "lr had risen" in told("creep")
+
+
+@pytest.mark.parametrize(("dies_at", "finding"), [(60, "dead"), (64, "divergence")])
+def test_what_came_first_tells_a_dead_layer_from_a_blow_up_that_killed_one(explain, dies_at, finding):
+    with libmonitor.Run("killer") as run:
+        for step in range(150):
+            gradients = noise(step)
+            gradients["conv"] *= 0 if step >= dies_at else 1
+            gradients["head"] *= 100 if 60 <= step < 64 else 1
+            run.step(gradients, loss=2.0 if step < 60 else 3.0)
+    assert facts(explain("killer")) == (finding, 59, 60)
+
+
+def test_norms_that_fall_as_a_model_learns_are_healthy(explain):
+    with libmonitor.Run("learning") as run:
+        for step in range(60):
+            run.step(
+                {name: values * 0.87 ** np.clip(step - 25, 0, 25) for name, values in noise(step).items()}
+            )
+    assert explain("learning")["finding"] == explain("learning", "--step", 45)["finding"] == "healthy"
+
+
+def test_overflow_at_every_step_is_told_down_to_a_scale_of_0(explain, monitorctl):
+    scaler = libmonitor.LossScaler(policy="torch")
+    with libmonitor.Run("collapse") as run:
+        for step in range(220):
+            run.step({"w": np.array([1, np.nan if step >= 20 else 1], np.float32)}, loss_scale=scaler.scale)
+            scaler.update(overflow=step >= 20)
+    assert scaler.scale == 0
+    assert facts(explain("collapse")) == ("non_finite", 19, 20)
+    assert "no loss scale would cure it" in told("collapse") and "fallen from 65536 to 0." in told("collapse")
+    reasons = [row["reason"] for row in monitorctl("scale", "collapse")]
+    assert len(reasons) == 199 and all("NaN at every scale" in reason for reason in reasons[4:])
+
+
+def test_bad_steps_at_a_fixed_scale_of_1_are_holds_and_no_skip_is_inferred(explain, monitorctl):
+    with libmonitor.Run("fixed") as run:
+        for step in range(40):
+            run.step({"w": np.array([1, np.inf if 20 <= step < 30 else 1], np.float32)}, loss_scale=1.0)
+    assert [(row["step"], row["decision"]) for row in monitorctl("scale", "fixed")] == [
+        (n, "hold") for n in range(20, 30)
+    ]
+    assert explain("fixed")["headline"].startswith("The gradients were NaN or infinite at steps 20 to 29.")
+    assert "skipped" not in told("fixed")
+
+
+def test_each_attempt_of_a_resumed_run_has_its_own_story(explain, monitorctl):
+    for first, last, scale in ((0, 212, 256), (201, 250, 65536)):
+        code = f"""if True:
+            import libmonitor, numpy as np
+            with libmonitor.Run("resumed") as run:
+                for step in range({first}, {last + 1}):
+                    loss = np.nan if (step, {first}) == (212, 0) else 2.0
+                    run.step({{"w": np.full(4, {scale}.0)}}, loss=loss, loss_scale={scale}, step=step)"""
+        subprocess.run([sys.executable, "-c", code], check=True, timeout=120)
+    assert facts(explain("resumed")) == ("healthy", 250, None)
+    assert "Attempt 0 had steps 0 to 212" in told("resumed")
+    assert facts(explain("resumed", "--attempt", 0)) == ("non_finite", 211, 212)
+    (reset,) = monitorctl("scale", "resumed")
+    assert reset["decision"] == "reset" and "resumed at step 201 after step 212" in reset["reason"]
+
+
 def test_idle_experts_and_a_custom_rule_are_not_taken_for_trouble(explain, tmp_path):
     config = tmp_path / "rules.yaml"
     config.write_text("alerts: [{name: slow, metric: scalar.seconds, above: 9}]")
