@@ -17,7 +17,6 @@ using query::Change;
 using query::Finding;
 
 constexpr std::size_t kListedTensors = 8;
-constexpr std::size_t kListedPlaces = 4;
 constexpr std::size_t kListedPrecursors = 3;
 constexpr std::size_t kJumpSteps = 3;  // an update shows in the gradients a step or two later
 
@@ -60,13 +59,8 @@ std::vector<std::string> names_staying(const Case& found, Change change) {
   return names;
 }
 
-const Swing* first_tensor(const Case& found) {
-  const auto swing = std::ranges::find_if(found.trouble.swings, &Swing::is_tensor);
-  return swing == found.trouble.swings.end() ? nullptr : &*swing;
-}
-
 std::string led_by(const Case& found) {
-  const Swing* swing = first_tensor(found);
+  const Swing* swing = found.trouble.first_tensor();
   if (swing == nullptr || swing->first > found.trouble.onset + kJumpSteps) return "";
   const auto beside = std::ranges::count_if(found.trouble.swings, [&](const Swing& other) {
     return other.is_tensor() && other.first == swing->first;
@@ -195,7 +189,7 @@ void add_breakdown(Timeline& timeline, const Breakdown& breakdown) {
     timeline.emplace(first.step, std::format("the gradients had {}.{}", describe_damage(first), fate));
   }
   const auto later = std::span(breakdown.window.steps).subspan(breakdown.first + 1);
-  if (std::isfinite(first.loss.value_or(0)) && !later.empty() &&
+  if (first.skipped != true && std::isfinite(first.loss.value_or(0)) && !later.empty() &&
       !std::isfinite(later.front().loss.value_or(0))) {
     timeline.emplace(later.front().step,
                      "the loss was no longer finite, so the update had carried the damage into the weights.");
@@ -231,78 +225,6 @@ void add_outcome(Timeline& timeline, const Case& found) {
   } else if (trouble.last + 1 < trouble.window.steps.size()) {
     const StepSummary& after = found.at(trouble.last + 1);
     timeline.emplace(after.step, std::format("back to normal ({}).", figures_of(after)));
-  }
-}
-
-// Which tensors a breakdown reaches, and what that says of its source.
-void add_reach(Lines& lines, const Breakdown& breakdown) {
-  if (const auto outputs = non_finite_tracks(breakdown, Role::activation); !outputs.empty()) {
-    lines.push_back(std::format("The first activation that was not finite is {}.", outputs.front()->name));
-  }
-  if (const auto others = non_finite_tracks(breakdown, Role::other_tensor); !others.empty()) {
-    lines.push_back(std::format("Beside the gradients, {} was not finite.", others.front()->name));
-  }
-  const auto bad = non_finite_tracks(breakdown, Role::gradient);
-  const std::uint64_t total = breakdown.first_step().totals.tensor_count;
-  if (bad.empty() || total < 2) return;
-  if (bad.size() >= total)
-    return lines.push_back(
-        std::format("All {} gradients were hit at step {}.", total, breakdown.first_step().step));
-  if (bad.size() == 1)
-    return lines.push_back(std::format("Of {} gradients, only {} was hit.", total, bad.front()->name));
-  const Track* const end = breakdown.window.tracks.data() + breakdown.window.tracks.size();
-  const Track* const spared = std::find_if(bad.back() + 1, end, [&](const Track& track) {
-    return track.role == Role::gradient && !std::isnan(track.samples[breakdown.first].value);
-  });
-  lines.push_back(std::format("{} of {} gradients were hit, from {} to {}.", bad.size(), total,
-                              bad.front()->name, bad.back()->name));
-  if (spared != end) {
-    lines.back() += std::format(
-        " Those from {} on were clean, so the backward pass most likely picked it up between "
-        "there and {}.",
-        spared->name, bad.back()->name);
-  }
-}
-
-std::optional<StepSummary> located_rise(const Case& found) {
-  const Swing* const first = first_tensor(found);
-  if (first == nullptr || (found.breakdown && first->change == Change::non_finite)) return std::nullopt;
-  for (std::size_t place = first->first; place <= std::min(first->first + kJumpSteps, found.trouble.last);
-       ++place) {
-    StepSummary step = found.at(place);
-    std::erase_if(step.damage, [&](const model::Damage& damage) {
-      return std::ranges::count(found.trouble.swings, damage.tensor, &Swing::name) == 0;
-    });
-    if (!step.damage.empty()) return step;
-  }
-  return std::nullopt;
-}
-
-std::optional<StepSummary> located_breakdown(const Case& found) {
-  if (!found.breakdown) return std::nullopt;
-  StepSummary step = found.breakdown->first_step();
-  std::erase_if(step.damage, [](const model::Damage& damage) { return damage.non_finite_count == 0; });
-  return step.damage.empty() ? std::nullopt : std::optional(step);
-}
-
-void add_places(Lines& lines, const std::optional<StepSummary>& step) {
-  if (!step) return;
-  std::vector<model::Damage> damage = step->damage;
-  const auto spread =
-      std::ranges::stable_partition(damage, [](const model::Damage& one) { return is_concentrated(one); });
-  if (spread.size() == damage.size()) {
-    lines.push_back(
-        std::format("At step {} {} spread over the rows and columns of {}, not held by a few.", step->step,
-                    damage.front().non_finite_count > 0 ? "the non-finite values were" : "the rise was",
-                    damage.size() == 1 ? damage.front().tensor
-                                       : std::format("the {} tensors that were searched", damage.size())));
-  }
-  for (const model::Damage& one :
-       std::span(damage).first(std::min(damage.size() - spread.size(), kListedPlaces))) {
-    const std::string count =
-        one.non_finite_count > 0 ? ", " + counted(one.non_finite_count, "non-finite value") : "";
-    lines.push_back(std::format("Step {}, {} {}{}: {}.", step->step, one.tensor, model::bracketed(one.shape),
-                                count, describe_place(one)));
   }
 }
 
@@ -401,27 +323,6 @@ Lines departures_of(const Case& found) {
                                 sequel_of(found, swing)));
   }
   if (left_out > 0) lines.push_back(std::format("And {}.", counted(left_out, "more tensor")));
-  return lines;
-}
-
-std::vector<const Track*> non_finite_tracks(const Breakdown& breakdown, Role role) {
-  std::vector<const Track*> tracks;
-  for (const Track& track : breakdown.window.tracks) {
-    if (track.role == role && track.samples[breakdown.first].non_finite) tracks.push_back(&track);
-  }
-  return tracks;
-}
-
-std::optional<StepSummary> located_step(const Case& found) {
-  auto step = located_breakdown(found);
-  return step ? step : located_rise(found);
-}
-
-Lines places_of(const Case& found) {
-  Lines lines;
-  add_places(lines, located_rise(found));
-  if (found.breakdown) add_reach(lines, *found.breakdown);
-  add_places(lines, located_breakdown(found));
   return lines;
 }
 

@@ -227,6 +227,11 @@ bool Trouble::is_notable() const {
   });
 }
 
+const Swing* Trouble::first_tensor() const {
+  const auto swing = std::ranges::find_if(swings, &Swing::is_tensor);
+  return swing == swings.end() ? nullptr : &*swing;
+}
+
 bool Trouble::lasts() const {
   return std::ranges::any_of(swings, [](const Swing& swing) { return swing.stays.has_value(); });
 }

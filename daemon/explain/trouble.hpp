@@ -58,6 +58,7 @@ struct Trouble {
   // Whether it is more than a tensor or two moving by a small factor, as happens in any run.
   [[nodiscard]] bool is_notable() const;
   [[nodiscard]] bool lasts() const;
+  [[nodiscard]] const Swing* first_tensor() const;  // null when no tensor is away
 
   // Divergence, spike, dead or missing, going by the finite values alone. Empty when those were usual.
   [[nodiscard]] std::optional<query::Finding> finding() const;
