@@ -297,7 +297,11 @@ Trouble trace(Window window, std::int64_t step, std::size_t look_back) {
   while (!is_away(focus) && focus > 0 && asked - focus < look_back) --focus;
   if (!is_away(focus) && look_back == 0) return trouble;
   const std::size_t steep = is_away(focus) ? find_onset(trouble.window, marks, focus) : asked + 1;
-  std::array climbs{start_of_climb(tracks[0], 0, steep, steep), start_of_climb(tracks[1], 0, steep, steep)};
+  // A healthy norm drifts upwards too, so its climb counts only as the run-up to a rise.
+  const bool is_rise = !is_away(focus) || marks[1][steep] != Change::non_finite;
+  std::array climbs{
+      start_of_climb(tracks[0], 0, steep, steep),
+      is_rise ? start_of_climb(tracks[1], steep - std::min(steep, kCalmSteps), steep, steep) : std::nullopt};
   if (!climbs[0] && !climbs[1] && !is_away(focus)) return trouble;
 
   trouble.end = trouble.window.steps.back();

@@ -23,6 +23,7 @@ void weigh(const TensorSearch tensor, const TensorView& view, std::span<std::uin
       cells[along.cell_of(slice)] += weight;
       sum += weight;
     }
+    if (sum == 0) continue;
     for (const AxisSearch& axis : std::span(tensor.axes).first(tensor.axis_count - 1)) {
       cells[axis.cell_of(index / axis.inner % axis.length)] += sum;
     }

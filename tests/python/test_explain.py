@@ -130,6 +130,13 @@ def test_norms_that_fall_as_a_model_learns_are_healthy(explain):
     assert explain("learning")["finding"] == explain("learning", "--step", 45)["finding"] == "healthy"
 
 
+def test_a_norm_that_drifts_upwards_is_not_blamed_for_a_sudden_nan(explain):
+    with libmonitor.Run("drift") as run:
+        for step in range(200):
+            run.step({"w": noise(step)["head"] * (1.01**step if step < 199 else np.nan)}, loss=2.0)
+    assert facts(explain("drift")) == ("non_finite", 198, 199)
+
+
 def test_overflow_at_every_step_is_told_down_to_a_scale_of_0(explain, monitorctl):
     scaler = libmonitor.LossScaler(policy="torch")
     with libmonitor.Run("collapse") as run:
