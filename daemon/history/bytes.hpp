@@ -114,7 +114,7 @@ class Decoder {
   template <class T>
   void get(T& value) {
     if constexpr (Fixed<T>) {
-      std::memcpy(&value, take(sizeof(T)).data(), sizeof(T));
+      std::memcpy(&value, &take(sizeof(T)).front(), sizeof(T));
     } else {
       Decoder inner(frame());
       fields(inner, value);

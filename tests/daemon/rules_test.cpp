@@ -143,8 +143,8 @@ TEST_CASE("a new level becomes the usual one, unless the rule holds its baseline
 }
 
 TEST_CASE("deviations alone watch a figure of either sign, in both directions") {
-  std::vector<double> losses;
-  for (int i = 0; i < 100; ++i) losses.push_back(i == 50 ? 30 : i == 90 ? -30 : i % 3 - 1);
+  std::vector<double> losses(100);
+  for (int i = 0; i < 100; ++i) losses[i] = i == 50 ? 30 : i == 90 ? -30 : i % 3 - 1;
   CHECK(brief(judge(only("metric: loss, relative: true, deviations: 6"), with_losses(losses))) ==
         Lines{"50 r", "90 r"});
 }
@@ -313,9 +313,8 @@ TEST_CASE("unfreezing a model is no spike") {
 }
 
 TEST_CASE("a loss that creeps up too slowly to be a spike is a warning, then critical") {
-  std::vector<double> losses;
-  for (int i = 0; i < 2000; ++i)
-    losses.push_back(i < 500 ? 2 + 3 * std::exp(-i / 50.0) : 2 + (i - 500) / 400.0);
+  std::vector<double> losses(2000);
+  for (int i = 0; i < 2000; ++i) losses[i] = i < 500 ? 2 + 3 * std::exp(-i / 50.0) : 2 + (i - 500) / 400.0;
   const auto alerts = judge(built_in(), with_losses(losses));
   REQUIRE(alerts.size() == 2);
   CHECK(alerts[0].rule == "loss-regression");
@@ -324,8 +323,8 @@ TEST_CASE("a loss that creeps up too slowly to be a spike is a warning, then cri
 }
 
 TEST_CASE("a loss that has converged may jitter, but not come back") {
-  std::vector<double> losses;
-  for (int i = 0; i < 700; ++i) losses.push_back(i / 20 == 25 ? 1e-3 : 1e-5 + std::exp(-i / 10.0));
+  std::vector<double> losses(700);
+  for (int i = 0; i < 700; ++i) losses[i] = i / 20 == 25 ? 1e-3 : 1e-5 + std::exp(-i / 10.0);
   losses[650] = 0.1;
   CHECK(brief(judge(built_in(), with_losses(losses))) == Lines{"650 loss-spike"});
 }

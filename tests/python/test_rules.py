@@ -158,7 +158,8 @@ def test_a_pattern_that_matches_nothing_is_told_to_the_trainer_of_a_short_run(tm
     ],
 )
 def test_a_trainer_that_dies_is_critical_and_one_that_is_interrupted_is_not(ending, cause, monitorctl):
-    script = f"import os, libmonitor\nrun = libmonitor.Run()\nprint(run.id, flush=True)\nrun.step(loss=1.0)\n{ending}"
+    script = "import os, libmonitor\nrun = libmonitor.Run()\nprint(run.id, flush=True)\n"
+    script += f"run.step(loss=1.0)\n{ending}"
     run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout.strip()
     eventually(lambda: monitorctl("show", run)[0]["ending"])
     alerts = monitorctl("alerts", run)
@@ -173,7 +174,8 @@ def test_a_stopped_trainer_is_stalled_until_it_goes_on(tmp_path, monitorctl):
     config.write_text("alerts: [{name: stalled-trainer, above: 1, patience: 0}]")
     script = (
         "import signal, sys, libmonitor\nrun = libmonitor.Run('stopped', config=sys.argv[1])\n"
-        "for step in range(11):\n    run.step(loss=1.0)\n    if step == 9: signal.raise_signal(signal.SIGSTOP)"
+        "for step in range(11):\n    run.step(loss=1.0)\n"
+        "    if step == 9: signal.raise_signal(signal.SIGSTOP)"
     )
     with subprocess.Popen([sys.executable, "-c", script, config]) as trainer:
         try:
