@@ -54,7 +54,7 @@ TEST_CASE_METHOD(Serving, "a bad request gets its status and cause") {
       {{"GET", "/v1/alerts", {{"run", "../gpt"}}}, 404, "no run '../gpt'"},
       {{"GET", "/v1/remove", {{"run", "gpt"}}}, 404, "no route GET /v1/remove"},
   }));
-  const daemon::Answer answer = daemon::answer({sandbox.paths(), *runs, {}}, request);
+  const daemon::Answer answer = daemon::answer({sandbox.paths(), jobs, {}}, request);
   CHECK(answer.status == status);
   CHECK_THAT(answer.json, ContainsSubstring(cause));
 }
@@ -93,7 +93,7 @@ TEST_CASE_METHOD(Serving, "the server stops despite an idle reader, and a new on
   CHECK_FALSE(std::filesystem::exists(path));
   std::filesystem::rename(stale, path);
   CHECK_THROWS_AS(client.runs(), query::Unreachable);
-  server.emplace(sandbox.paths(), *runs, daemon::Hooks{});
+  server.emplace(sandbox.paths(), jobs, daemon::Hooks{});
   CHECK(client.runs().empty());
 }
 
