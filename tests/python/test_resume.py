@@ -1,0 +1,65 @@
+"""A run that is killed and resumed, as its user sees it."""
+
+import signal
+import subprocess
+import sys
+
+import libmonitor
+
+TRAINER = """
+import os, signal, sys
+import numpy as np
+import libmonitor
+
+name, first, last, scale, ending = sys.argv[1], *map(int, sys.argv[2:5]), sys.argv[5]
+with libmonitor.Run(name) as run:
+    print(run.id, flush=True)
+    for step in range(first, last + 1):
+        loss = float("nan") if step == last else 2.0
+        run.step({"w": np.full(4, scale * (1 + first), np.float32)}, loss=loss, loss_scale=scale, step=step)
+    if ending == "crash":
+        os.kill(os.getpid(), signal.SIGKILL)
+"""
+
+
+def train(name, first, last, scale=256, ending="finish"):
+    command = [sys.executable, "-c", TRAINER, *map(str, (name, first, last, scale, ending))]
+    done = subprocess.run(command, stdout=subprocess.PIPE, text=True, timeout=120, check=False)
+    assert done.returncode == (-signal.SIGKILL if ending == "crash" else 0)
+    return done.stdout.strip()
+
+
+def test_a_crash_at_212_and_a_resume_at_201_are_two_attempts_of_one_run(monitorctl):
+    first = train("gpt", 0, 212, scale=256, ending="crash")
+    second = train("gpt", 201, 250, scale=65536)
+
+    (run,) = [row for row in monitorctl("runs") if row["name"] == "gpt"]
+    assert (run["id"], run["state"], run["steps"]) == (first, "finished", 263)
+    attempts = [(row["id"], row["state"], row["first_step"], row["last_step"]) for row in run["attempts"]]
+    assert attempts == [(first, "died", 0, 212), (second, "finished", 201, 250)]
+
+    expected = [(0, step) for step in range(213)] + [(1, step) for step in range(201, 251)]
+    for key in ("gpt", first, second):
+        assert [(row["attempt"], row["step"]) for row in monitorctl("steps", key)] == expected
+    assert libmonitor.history("gpt")["attempt"] == [attempt for attempt, _ in expected]
+    assert len(monitorctl("steps", "gpt", "--attempt", 1)) == 50
+    assert monitorctl("tensors", "gpt", "--step", 205)[0]["max"] == 202
+    assert monitorctl("tensors", "gpt", "--step", 205, "--attempt", 0)[0]["max"] == 1
+
+    (reset,) = monitorctl("scale", "gpt")
+    assert (reset["attempt"], reset["step"], reset["decision"]) == (1, 201, "reset")
+    assert (reset["scale_before"], reset["scale_after"]) == (256, 65536)
+    assert {(0, 212), (1, 250)} <= {(row["attempt"], row["step"]) for row in monitorctl("alerts", "gpt")}
+
+    table = subprocess.check_output(["monitorctl", "steps", "gpt", "--from", "212", "--to", "212"], text=True)
+    assert [line.split()[0] for line in table.splitlines()] == ["STEP", "212", "resumed", "212"]
+    unknown = subprocess.run(
+        ["monitorctl", "steps", "gpt", "--attempt", "2"], capture_output=True, check=False
+    )
+    assert b"has no attempt 2" in unknown.stderr
+
+
+def test_a_fresh_run_that_reuses_a_name_is_a_new_run(monitorctl):
+    ids = [train("again", 0, 20, ending="crash"), train("again", 0, 5)]
+    assert [row["id"] for row in monitorctl("runs") if row["name"] == "again"] == ids
+    assert [row["attempt"] for row in monitorctl("steps", "again")] == [0] * 6
