@@ -172,36 +172,38 @@ std::optional<std::string> Runs::run_id_of(const std::string& id) {
   return described ? std::optional(described->run_id) : std::nullopt;
 }
 
-std::optional<RunRow> Runs::join_files(const std::vector<std::string>& ids) {
-  std::vector<RunRow> attempts;
-  for (const std::string& id : ids) {
-    if (auto described = describe(id)) attempts.push_back(std::move(described->row));
-  }
-  if (attempts.empty()) return std::nullopt;
-  std::ranges::sort(attempts, {},
-                    [](const RunRow& row) { return std::tie(row.attempt, row.started_ns, row.id); });
-  return join(attempts);
-}
-
-std::vector<RunRow> Runs::list() {
-  std::map<std::string, std::vector<std::string>> files;
-  for (const std::string& id : ids()) {
-    if (const auto run_id = run_id_of(id)) files[*run_id].push_back(id);
-  }
+// A damaged file is a row of its own, so that the run's other attempts can still be read.
+std::vector<RunRow> Runs::rows_of(const std::vector<std::string>& files) {
   std::vector<RunRow> rows;
-  for (const auto& [run_id, attempts] : files) {
-    if (auto row = join_files(attempts)) rows.push_back(std::move(*row));
+  std::map<std::string, std::vector<RunRow>> runs;
+  for (const std::string& id : files) {
+    auto described = describe(id);
+    if (!described) continue;
+    if (described->row.state == RunState::damaged) {
+      rows.push_back(join({&described->row, 1}));
+    } else {
+      runs[described->run_id].push_back(std::move(described->row));
+    }
+  }
+  for (auto& [run_id, attempts] : runs) {
+    std::ranges::sort(attempts, {},
+                      [](const RunRow& row) { return std::tie(row.attempt, row.started_ns, row.id); });
+    rows.push_back(join(attempts));
   }
   std::ranges::sort(rows, {},
                     [](const RunRow& row) { return std::tie(row.attempts.back().started_ns, row.id); });
   return rows;
 }
 
+std::vector<RunRow> Runs::list() { return rows_of(ids()); }
+
 RunRow Runs::find(const std::string& run) {
   if (const auto run_id = is_id(run) ? run_id_of(run) : std::nullopt) {
-    std::vector<std::string> attempts = ids();
-    std::erase_if(attempts, [&](const std::string& id) { return run_id_of(id) != run_id; });
-    if (auto row = join_files(attempts)) return *row;
+    std::vector<std::string> files = ids();
+    std::erase_if(files, [&](const std::string& id) { return run_id_of(id) != run_id; });
+    for (const RunRow& row : rows_of(files)) {
+      if (std::ranges::count(row.attempts, run, &query::AttemptRow::id) > 0) return row;
+    }
   }
   const std::vector<RunRow> rows = list();
   const auto newest = std::find_if(rows.rbegin(), rows.rend(), [&](const RunRow& row) {

@@ -66,7 +66,7 @@ class Runs : public RunSinks {
   [[nodiscard]] std::vector<std::string> ids() const;
   std::optional<Described> describe(const std::string& id);
   std::optional<std::string> run_id_of(const std::string& id);
-  std::optional<query::RunRow> join_files(const std::vector<std::string>& ids);
+  std::vector<query::RunRow> rows_of(const std::vector<std::string>& files);
   std::optional<Resumed> find_resumed(const model::RunInfo& process, const model::StepRecord& first);
 
   std::filesystem::path folder_;

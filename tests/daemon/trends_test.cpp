@@ -316,6 +316,15 @@ TEST_CASE_METHOD(Resuming, "a run that still trains is not resumed, and one that
   CHECK(runs->list().size() == (is_here ? 2 : 1));
 }
 
+TEST_CASE_METHOD(Resuming, "a damaged attempt leaves the others readable") {
+  const std::string first = train(0, 9);
+  train(5, 20);
+  CHECK(runs->list().size() == 1);
+  CHECK(runs->find(sandbox.write("history/" + first + ".db", "junk").stem()).state ==
+        query::RunState::damaged);
+  CHECK(history::Reader(runs->files_of("gpt")).steps({}).size() == 16);
+}
+
 struct Narrow {
   int first = 0;
 };
