@@ -151,6 +151,14 @@ void add_to(Table& table, const query::TensorRow& tensor) {
   table.add(cells);
 }
 
+Cells titles_for(const query::TrendRow&) { return {"NAME", "KIND", "FROM", "TO", "MIN", "MAX", "NOTE"}; }
+
+void add_to(Table& table, const query::TrendRow& trend) {
+  table.add({trend.name, trend.kind, to_string(trend.first_step), to_string(trend.last_step),
+             number(trend.min), number(trend.max),
+             std::string(trend.non_finite ? "non-finite " : "") + (trend.thinned ? "thinned" : "")});
+}
+
 Cells titles_for(const query::ScaleDecision&) { return {"STEP", "DECISION", "BEFORE", "AFTER", "REASON"}; }
 
 void add_to(Table& table, const query::ScaleDecision& entry) {

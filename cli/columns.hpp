@@ -3,7 +3,7 @@
 
 #include "cli/table.hpp"
 #include "libmonitor/query/explanation.hpp"
-#include "libmonitor/query/rows.hpp"
+#include "libmonitor/query/trends.hpp"
 
 namespace monitor::cli {
 
@@ -11,6 +11,7 @@ namespace monitor::cli {
 Cells titles_for(const query::RunRow& row);
 Cells titles_for(const query::StepRow& row);
 Cells titles_for(const query::TensorRow& row);
+Cells titles_for(const query::TrendRow& row);
 Cells titles_for(const query::ScaleDecision& row);
 Cells titles_for(const query::RangeRow& row);
 Cells titles_for(const query::Alert& row);
@@ -20,6 +21,7 @@ Cells titles_for(const query::Status& row);
 void add_to(Table& table, const query::RunRow& run);
 void add_to(Table& table, const query::StepRow& step);
 void add_to(Table& table, const query::TensorRow& tensor);
+void add_to(Table& table, const query::TrendRow& trend);
 void add_to(Table& table, const query::ScaleDecision& entry);
 void add_to(Table& table, const query::RangeRow& row);
 void add_to(Table& table, const query::Alert& alert);

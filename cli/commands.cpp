@@ -1,6 +1,7 @@
 #include "cli/commands.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <format>
 #include <iostream>
 
@@ -85,6 +86,7 @@ std::string why_no_detail(const query::StepTensors& answer, std::int64_t step) {
                                                           : "dropped because the daemon was away or behind");
   if (answer.nearest_whole_step)
     text += std::format(": the nearest whole step is {}", *answer.nearest_whole_step);
+  if (answer.detail == query::Detail::thinned) text += ", and `monitorctl trend` has their extremes";
   return text;
 }
 
@@ -155,6 +157,25 @@ void show_story(const query::Client& client, const Options& options) {
   } else {
     print_story(story);
   }
+}
+
+void show_trend(const query::Client& client, const Options& options) {
+  const query::RunRow run = client.run(options.run);
+  const std::optional<std::string>& name = options.tensors.name;
+  const query::Grid grid =
+      client.grid(run.id, {options.metric, options.range_in(run), options.buckets, name});
+  if (name && grid.tensors.empty())
+    throw std::runtime_error(std::format("run {} has no tensor '{}'", run.id, *name));
+  const auto value = [](float number) { return std::isnan(number) ? std::nullopt : std::optional(number); };
+  std::vector<query::TrendRow> rows;
+  for (std::size_t cell = 0; cell < grid.min.size(); ++cell) {
+    const query::TensorName& tensor = grid.tensors[cell / grid.columns.size()];
+    const query::Column& column = grid.columns[cell % grid.columns.size()];
+    rows.push_back({tensor.name, tensor.kind, column.first_step, column.last_step, column.steps,
+                    value(grid.min[cell]), value(grid.max[cell]), grid.non_finite[cell] != 0,
+                    column.thinned});
+  }
+  list(rows, options, "No tensors in these steps.");
 }
 
 void show_scale(const query::Client& client, const Options& options) {

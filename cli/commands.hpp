@@ -15,6 +15,8 @@ struct Options {
   std::optional<std::int32_t> attempt;
   query::TensorsQuery tensors;
   std::vector<double> scales;
+  std::string metric = query::GridQuery().metric;
+  std::uint64_t buckets = 16;
 
   std::string output;
   std::string format;
@@ -40,6 +42,7 @@ void show_runs(const query::Client& client, const Options& options);
 void show_run(const query::Client& client, const Options& options);
 void show_steps(const query::Client& client, const Options& options);
 void show_tensors(const query::Client& client, const Options& options);
+void show_trend(const query::Client& client, const Options& options);
 void show_ranks(const query::Client& client, const Options& options);
 void show_scale(const query::Client& client, const Options& options);
 void show_range(const query::Client& client, const Options& options);

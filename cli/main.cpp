@@ -70,6 +70,11 @@ void declare(CLI::App& app, Options& options, Command& chosen) {
   add_step_option(tensors, "--step", options.tensors.step, "The step; default: the latest");
   tensors->add_option("--name", options.tensors.name, "Only this tensor");
   tensors->add_option("--attempt", options.attempt, "Default: the last that has the step")->type_name("N");
+  CLI::App* trend = add_for_run("trend", show_trend, "Each tensor's extremes over time, also where thinned");
+  trend->add_option("--name", options.tensors.name, "Only this tensor");
+  trend->add_option("--metric", options.metric, "A figure of a tensor")->capture_default_str();
+  trend->add_option("--buckets", options.buckets, "The most rows for a tensor")->capture_default_str();
+  add_range_options(trend, options);
   add_range_options(add_for_run("ranks", show_ranks, "Each rank of a job, step by step"), options);
   add_for_run("scale", show_scale, "The loss-scale decisions and their reasons");
   CLI::App* range = add_for_run("range", show_range, "What would underflow or overflow in float16 and FP8");

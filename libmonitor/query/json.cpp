@@ -310,6 +310,7 @@ template struct Json<Status>;
 template struct Json<Series>;
 template struct Json<ScalarSeries>;
 template struct Json<Grid>;
+template struct Json<TrendRow>;
 template struct Json<Distribution>;
 template struct Json<StepTensors>;
 template struct Json<RunRow>;

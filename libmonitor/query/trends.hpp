@@ -52,6 +52,19 @@ struct Grid {
   }
 };
 
+// One cell of a grid.
+struct TrendRow {
+  std::string name;
+  std::string kind;
+  std::int64_t first_step = 0;
+  std::int64_t last_step = 0;
+  std::uint64_t steps = 0;
+  std::optional<float> min;
+  std::optional<float> max;
+  bool non_finite = false;
+  bool thinned = false;
+};
+
 struct DistributionQuery {
   std::string name;
   std::string kind = "gradient";

@@ -1,8 +1,10 @@
-"""A run that is killed and resumed, as its user sees it."""
+"""Resumed, thinned and old runs, as their user sees them."""
 
 import signal
 import subprocess
 import sys
+
+import numpy as np
 
 import libmonitor
 
@@ -63,3 +65,20 @@ def test_a_fresh_run_that_reuses_a_name_is_a_new_run(monitorctl):
     ids = [train("again", 0, 20, ending="crash"), train("again", 0, 5)]
     assert [row["id"] for row in monitorctl("runs") if row["name"] == "again"] == ids
     assert [row["attempt"] for row in monitorctl("steps", "again")] == [0] * 6
+
+
+def test_a_quiet_tensors_one_step_spike_outlives_its_detail(monitorctl, tmp_path):
+    config = tmp_path / "small.yaml"
+    config.write_text("history: {detail_mb: 1}")
+    values = np.random.default_rng(0).standard_normal((1500, 8, 256), np.float32)
+    values[100, 3, 7] = 9  # too little for an alert
+    with libmonitor.Run("thinned", config=config) as run:
+        for step in values:
+            run.step({f"w{place}": tensor for place, tensor in enumerate(step)})
+
+    details = [row["detail"] for row in monitorctl("steps", run.id)]
+    assert (details[100], details[-1]) == ("thinned", "whole")
+    (row,) = monitorctl("trend", run.id, "--name", "w3", "--metric", "max", "--from", 100, "--to", 100)
+    stretch = values[row["first_step"] : row["last_step"] + 1, 3].max(axis=1)
+    assert (row["thinned"], row["steps"]) == (True, len(stretch))
+    assert (np.float32(row["min"]), row["max"]) == (stretch.min(), 9)
