@@ -3,6 +3,7 @@
 //   monitor-bench-history make FOLDER [whole]   writes the histories; `whole` takes no short cut, and an hour
 //   monitor-bench-history time FOLDER           times queries on them
 #include <cmath>
+#include <ctime>
 #include <functional>
 
 #include "bench/gradient_sets.hpp"
@@ -57,35 +58,60 @@ void check_spikes(const query::Client& client, const LongRun& run) {
   }
 }
 
-double median_ms(const std::function<void()>& ask) {
-  std::vector<double> times;
+struct Time {
+  double wall_ms = 0;
+  double cpu_ms = 0;  // of the reader and the daemon together
+};
+
+double cpu_ms_of(pid_t process) {
+  clockid_t clock = 0;
+  timespec used{};
+  if (::clock_getcpuclockid(process, &clock) != 0 || ::clock_gettime(clock, &used) != 0) {
+    throw std::runtime_error("the daemon is gone");
+  }
+  return static_cast<double>(used.tv_sec) * 1e3 + static_cast<double>(used.tv_nsec) / 1e6;
+}
+
+Time median_time(pid_t daemon, const std::function<void()>& ask) {
+  std::vector<double> wall;
+  std::vector<double> cpu;
   for (int repeat = 0; repeat < kRepeats; ++repeat) {
+    const double used = cpu_ms_of(0) + cpu_ms_of(daemon);
     const auto start = os::Clock::now();
     ask();
-    times.push_back(std::chrono::duration<double, std::milli>(os::Clock::now() - start).count());
+    wall.push_back(std::chrono::duration<double, std::milli>(os::Clock::now() - start).count());
+    cpu.push_back(cpu_ms_of(0) + cpu_ms_of(daemon) - used);
   }
-  return median(times);
+  return {median(wall), median(cpu)};
 }
 
 void time_queries(const query::Client& client, const LongRun& run) {
   const std::string& id = run.id;
   const std::string name = tensor_name(run.spike_origin(0));
-  const auto once = [](const std::string& title, const auto& ask) {
-    const std::string ms = std::format("{:.1f}", median_ms(ask));
-    print_row({title, ms, ms});
+  const auto daemon = static_cast<pid_t>(client.status().pid);
+  const auto print = [](const std::string& title, Time time) {
+    print_row({title, std::format("{:.1f}", time.wall_ms), std::format("{:.1f}", time.cpu_ms)});
+  };
+  const auto once = [&](const std::string& title, const auto& ask) {
+    print(title, median_time(daemon, ask));
   };
   const auto zooming = [&](const std::string& title, const auto& ask) {
-    std::vector<double> times;
-    for (const StepRange& view : views_of(run)) times.push_back(median_ms([&] { ask(view); }));
-    print_row({title, std::format("{:.1f}", median(times)), std::format("{:.1f}", std::ranges::max(times))});
+    Time worst;
+    for (const StepRange& view : views_of(run)) {
+      const Time time = median_time(daemon, [&] { ask(view); });
+      worst = {std::max(worst.wall_ms, time.wall_ms), std::max(worst.cpu_ms, time.cpu_ms)};
+    }
+    print(title + ", slowest view", worst);
   };
-  print_header({run.name, "usual view, ms", "slowest view, ms"});
+  print_header({run.name, "wall ms", "CPU ms"});
   once("Runs", [&] { return client.runs(); });
   once("Alerts", [&] { return client.alerts(id); });
   once("A step's row", [&] { return client.steps(id, {{run.steps / 2, run.steps / 2}}); });
   once("A step's tensors", [&] { return client.tensors(id, {.histograms = false}); });
   once("The same with histograms", [&] { return client.tensors(id); });
   once("One tensor at an old alert", [&] { return client.tensors(id, {run.spike_step(0), name}); });
+  once("Decisions", [&] { return client.scale(id); });
+  once("An alert's explanation", [&] { return client.explain(id, run.spike_step(0)); });
   once("A thinned step", [&] { return client.tensors(id, {run.steps / 3}); });
   zooming("Step totals", [&](StepRange view) { return client.series(id, view, kPlotBuckets); });
   zooming("Scalars", [&](StepRange view) { return client.scalars(id, view, kPlotBuckets); });

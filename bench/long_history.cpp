@@ -55,13 +55,18 @@ class Gradients {
     const auto bin_at = [](double value) {
       return kernels::bin_of(std::bit_cast<std::uint32_t>(static_cast<float>(value)));
     };
-    for (const std::uint32_t sign : {0U, kernels::kNegativeBin}) {
-      double below = 0;
-      for (std::uint32_t bin = bin_at(deviation / kElements); bin <= bin_at(5 * deviation); ++bin) {
-        const double above = std::erf(kernels::inner_edge(bin + 1) / deviation / std::numbers::sqrt2);
-        const double expected = kElements / 2 * (above - std::exchange(below, above));
-        const double count = expected + std::sqrt(expected) * noise();
-        if (count >= 1) bins.push_back(kernels::BinCount::of(sign + bin, static_cast<std::uint64_t>(count)));
+    const std::uint32_t first = bin_at(deviation / kElements);
+    std::vector<double> expected;  // of one sign
+    double below = 0;
+    for (std::uint32_t bin = first; bin <= bin_at(5 * deviation); ++bin) {
+      const double above = std::erf(kernels::inner_edge(bin + 1) / deviation / std::numbers::sqrt2);
+      expected.push_back(kElements / 2 * (above - std::exchange(below, above)));
+    }
+    for (std::uint32_t bin : {first, first + kernels::kNegativeBin}) {
+      for (const double mean : expected) {
+        const double count = mean + std::sqrt(mean) * noise();
+        if (count >= 1) bins.push_back(kernels::BinCount::of(bin, static_cast<std::uint64_t>(count)));
+        ++bin;
       }
     }
     return bins;

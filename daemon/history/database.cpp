@@ -70,6 +70,7 @@ std::optional<std::string> Statement::optional_text(int column) {
 Database::Database(const std::filesystem::path& file)
     : SQLite::Database(file.c_str(), SQLite::OPEN_READWRITE) {
   sqlite3_busy_handler(getHandle(), wait_a_millisecond, nullptr);
+  exec("PRAGMA secure_delete = OFF");
 }
 
 Statement& Database::prepared(std::string_view sql) {

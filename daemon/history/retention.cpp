@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <numeric>
+#include <thread>
+#include <utility>
 
 #include "daemon/history/database.hpp"
 #include "daemon/history/tree.hpp"
@@ -153,6 +155,26 @@ void TreeRetention::retire_oldest(Database& database, std::size_t level) {
     database.change("DELETE FROM nodes WHERE id = ?", node.id);
     database.change("DELETE FROM parts WHERE id >= ? AND id < ?", part_id(node.id, 0),
                     part_id(node.id + 1, 0));
+  }
+}
+
+void shrink(const std::filesystem::path& file, std::uint64_t budget_bytes, const std::stop_token& stop) {
+  Database database(file);
+  SQLite::Transaction transaction(database, SQLite::TransactionBehavior::IMMEDIATE);
+  database.upgrade();
+  database.exec(
+      "UPDATE retention SET tier = 'recent'; UPDATE nodes SET tier = 'recent' WHERE tier = 'alert'");
+  DetailRetention(database, budget_bytes).admit(database, 0);
+  TreeRetention(database, budget_bytes).make_room(database);
+  transaction.commit();
+
+  // A few megabytes at a time, with a pause that lets readers in.
+  const auto free_pages = [&] { return database.execAndGet("PRAGMA freelist_count").getInt64(); };
+  for (auto left = free_pages(); left > 0 && !stop.stop_requested();) {
+    database.exec("PRAGMA incremental_vacuum(512)");
+    const auto before = std::exchange(left, free_pages());
+    if (left >= before) return;
+    std::this_thread::sleep_for(std::chrono::milliseconds(5));
   }
 }
 

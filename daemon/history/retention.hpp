@@ -3,6 +3,8 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
+#include <stop_token>
 #include <vector>
 
 namespace monitor::history {
@@ -51,5 +53,9 @@ class TreeRetention {
   std::uint64_t alert_bytes_ = 0;
   std::vector<std::uint64_t> recent_bytes_;  // by level
 };
+
+// Applies retention anew with a smaller budget, and gives the room back to the file system. The file's own
+// writer must be gone. A stop leaves the file in order.
+void shrink(const std::filesystem::path& file, std::uint64_t budget_bytes, const std::stop_token& stop);
 
 }  // namespace monitor::history

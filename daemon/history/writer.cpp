@@ -29,7 +29,7 @@ void create_private(const std::filesystem::path& file) {
 Writer::Writer(const std::filesystem::path& file, const Head& head, std::uint64_t detail_bytes) {
   create_private(file);
   database_ = std::make_unique<Database>(file);
-  database_->exec("PRAGMA page_size = 8192; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = OFF");
+  database_->exec("PRAGMA page_size = 8192; PRAGMA auto_vacuum = INCREMENTAL; PRAGMA synchronous = NORMAL");
   SQLite::Transaction transaction(*database_, SQLite::TransactionBehavior::IMMEDIATE);
   const bool is_new = database_->version() == 0;
   database_->upgrade();

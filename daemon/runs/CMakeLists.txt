@@ -1,2 +1,2 @@
 monitor_library(monitor_runs SOURCES attempts.cpp recorder.cpp replay.cpp runs.cpp state.cpp
-                PUBLIC monitor_config monitor_history)
+                PUBLIC monitor_config monitor_history PRIVATE spdlog::spdlog)

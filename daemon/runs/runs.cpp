@@ -1,5 +1,6 @@
 #include "daemon/runs/runs.hpp"
 
+#include <spdlog/spdlog.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -7,6 +8,7 @@
 #include <ranges>
 
 #include "daemon/history/reader.hpp"
+#include "daemon/history/retention.hpp"
 #include "daemon/runs/recorder.hpp"
 #include "daemon/runs/state.hpp"
 #include "libmonitor/os/descriptor.hpp"
@@ -115,10 +117,10 @@ std::unique_ptr<Recorder> Runs::record(const model::RunInfo& run, const fs::path
     settings.notify = {};
   }
   create_folder();  // the user may have cleared the history by deleting it
+  const auto resume = std::bind_front(&Runs::resume, this, run, settings.detail_bytes);
   return std::make_unique<Recorder>(
       file, run, std::move(settings), clock_,
-      [connection](model::Placement placement) { connection->note(placement); },
-      [this, run](const model::StepRecord& first) { return find_resumed(run, first); });
+      [connection](model::Placement placement) { connection->note(placement); }, resume);
 }
 
 std::vector<std::string> Runs::ids() const {
@@ -222,7 +224,8 @@ std::vector<fs::path> Runs::files_of(const std::string& run) {
   return files;
 }
 
-std::optional<Resumed> Runs::find_resumed(const model::RunInfo& process, const model::StepRecord& first) {
+std::optional<Resumed> Runs::resume(const model::RunInfo& process, std::uint64_t budget_bytes,
+                                    const model::StepRecord& first) {
   if (first.step <= 1 && process.attempt == 0) return std::nullopt;  // spares most runs the listing
   const std::vector<RunRow> rows = list();
   for (const Fit wanted : {Fit::seamless, Fit::after_a_gap}) {
@@ -237,10 +240,36 @@ std::optional<Resumed> Runs::find_resumed(const model::RunInfo& process, const m
       if (!is_same_model(earlier.tensor_names(), *first.schema)) continue;
       const std::int32_t next =
           run.attempt + (run.attempt < std::numeric_limits<std::int32_t>::max() ? 1 : 0);
+      shrink_attempts(run, budget_bytes / 2);
       return Resumed{last->run_id, std::max(process.attempt, next), earlier.last_step()};
     }
   }
   return std::nullopt;
+}
+
+// Those that have ended share the budget equally. It takes seconds, which the new attempt's ring cannot wait.
+void Runs::shrink_attempts(const RunRow& run, std::uint64_t budget_bytes) {
+  const std::uint64_t share = budget_bytes / run.attempts.size();
+  std::vector<fs::path> files;
+  for (const query::AttemptRow& attempt : run.attempts) {
+    if (attempt.ending) files.push_back(path_for(attempt.id));
+  }
+  const std::scoped_lock lock(mutex_);
+  shrinker_ =
+      std::jthread([files, share, before = std::move(shrinker_)](const std::stop_token& stop) mutable {
+        {
+          const std::stop_callback pass_on(
+              stop, [source = before.get_stop_source()]() mutable { source.request_stop(); });
+          if (before.joinable()) before.join();
+        }
+        for (const fs::path& file : files) {
+          try {
+            if (!stop.stop_requested() && fs::file_size(file) > share) history::shrink(file, share, stop);
+          } catch (const std::exception& error) {
+            spdlog::warn("cannot thin {}: {}", file.string(), error.what());
+          }
+        }
+      });
 }
 
 std::vector<query::ConnectionRow> Runs::connections() {

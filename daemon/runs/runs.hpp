@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <map>
 #include <mutex>
+#include <thread>
 
 #include "daemon/ingest/sink.hpp"
 #include "daemon/runs/attempts.hpp"
@@ -67,7 +68,9 @@ class Runs : public RunSinks {
   std::optional<Described> describe(const std::string& id);
   std::optional<std::string> run_id_of(const std::string& id);
   std::vector<query::RunRow> rows_of(const std::vector<std::string>& files);
-  std::optional<Resumed> find_resumed(const model::RunInfo& process, const model::StepRecord& first);
+  std::optional<Resumed> resume(const model::RunInfo& process, std::uint64_t budget_bytes,
+                                const model::StepRecord& first);
+  void shrink_attempts(const query::RunRow& run, std::uint64_t budget_bytes);
 
   std::filesystem::path folder_;
   std::filesystem::path default_config_;
@@ -78,6 +81,7 @@ class Runs : public RunSinks {
   // These spare a query from opening every file. What a file resumes is settled with its first step.
   std::map<std::string, EndedFile> ended_;
   std::map<std::string, std::string> run_ids_;
+  std::jthread shrinker_;  // holds the one before it, and waits for that
 };
 
 }  // namespace monitor::daemon

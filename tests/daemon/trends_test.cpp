@@ -146,6 +146,18 @@ TEST_CASE_METHOD(Written, "old steps are thinned and say so, but not recent ones
   CHECK(bytes_in("parts") + bytes_in("details") <= 1 << 20);
 }
 
+TEST_CASE_METHOD(Written, "a file that is shrunk keeps its extremes, its last steps and those at an alert") {
+  const Steps steps = varied_run(6000, 0, 1);
+  write(steps, 1 << 30, 1234);
+  const auto before = std::filesystem::file_size(file);
+  history::shrink(file, 1 << 20, {});
+  CHECK(std::filesystem::file_size(file) < before * 2 / 3);
+  check_grid(read().grid({.metric = "max", .buckets = 4096}), steps, {});
+  CHECK(read().tensors({.step = 5999}).detail == query::Detail::whole);
+  CHECK(read().tensors({.step = 1234}).detail == query::Detail::whole);
+  CHECK(read().grid({.range = {1230, 1239}}).columns.size() == 10);
+}
+
 TEST_CASE_METHOD(Written, "a tensor's bands and histogram over time are those of its unscaled magnitudes") {
   const double scale = GENERATE(1.0, 1000.0);
   std::mt19937_64 random(3);

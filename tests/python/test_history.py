@@ -3,6 +3,7 @@
 import signal
 import subprocess
 import sys
+import time
 
 import numpy as np
 
@@ -82,3 +83,24 @@ def test_a_quiet_tensors_one_step_spike_outlives_its_detail(monitorctl, tmp_path
     stretch = values[row["first_step"] : row["last_step"] + 1, 3].max(axis=1)
     assert (row["thinned"], row["steps"]) == (True, len(stretch))
     assert (np.float32(row["min"]), row["max"]) == (stretch.min(), 9)
+
+
+def test_earlier_attempts_share_half_a_budget(monitorctl, monitor_dir, tmp_path):
+    config = tmp_path / "small.yaml"
+    config.write_text("history: {detail_mb: 4}")
+    values = np.random.default_rng(0).standard_normal((3, 300, 32, 512), np.float32)
+    files = []
+    for attempt, steps in enumerate(values):
+        with libmonitor.Run("preempted", config=config) as run:
+            for step, tensors in enumerate(steps, 300 * attempt):
+                run.step({f"w{place}": tensor for place, tensor in enumerate(tensors)}, step=step)
+        files.append(monitor_dir / f"{run.id}.db")
+
+    assert files[2].stat().st_size > 2_000_000
+    deadline = time.monotonic() + 60
+    while sum(file.stat().st_size for file in files[:2]) > 3_000_000:
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+    rows = monitorctl("trend", "preempted", "--name", "w5", "--metric", "max")
+    assert np.float32(max(row["max"] for row in rows)) == values[:, :, 5].max()
+    assert sum(row["steps"] for row in rows) == 900
