@@ -108,7 +108,8 @@ void time_queries(const query::Client& client, const LongRun& run) {
   once("Alerts", [&] { return client.alerts(id); });
   once("A step's row", [&] { return client.steps(id, {{run.steps / 2, run.steps / 2}}); });
   once("A step's tensors", [&] { return client.tensors(id, {.histograms = false}); });
-  once("The same with histograms", [&] { return client.tensors(id); });
+  once("The same with their pooled histogram",
+       [&] { return client.tensors(id, {.histograms = false, .pooled = true}); });
   once("One tensor at an old alert", [&] { return client.tensors(id, {run.spike_step(0), name}); });
   once("Decisions", [&] { return client.scale(id); });
   once("An alert's explanation", [&] { return client.explain(id, run.spike_step(0)); });

@@ -203,8 +203,9 @@ query::StepTensors Attempt::tensors(const query::TensorsQuery& query) {
   const auto step = query.step ? find_step(database_, *query.step) : find_latest(database_);
   if (!step) return {};
   query::StepTensors answer{.step = step->step, .loss_scale = step->scale_before, .attempt = number()};
-  if (const auto record = DetailCursor(database_, query.histograms).read(*step)) {
+  if (const auto record = DetailCursor(database_, query.histograms || query.pooled).read(*step)) {
     answer.tensors = rows_of(*record, query);
+    if (query.pooled) answer.pooled = pooled_gradients(*record);
     for (query::TensorRow& row : answer.tensors) row.attempt = number();
   } else {
     answer.detail = step->has_detail ? Detail::thinned : Detail::dropped;

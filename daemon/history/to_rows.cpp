@@ -1,5 +1,6 @@
 #include "daemon/history/to_rows.hpp"
 
+#include "libmonitor/model/unscale.hpp"
 #include "libmonitor/query/json.hpp"
 
 namespace monitor::history {
@@ -57,6 +58,19 @@ std::vector<query::TensorRow> rows_of(const model::StepRecord& record, const que
     add_figures(rows.back(), record.tensors[i], divisor_for(tensor, record.scale_before), query.histograms);
   }
   return rows;
+}
+
+kernels::Histogram pooled_gradients(const model::StepRecord& record) {
+  kernels::HistogramSum sum;
+  model::TensorResult all;
+  for (std::size_t i = 0; i < record.tensors.size(); ++i) {
+    const model::TensorResult& result = record.tensors[i];
+    if (record.schema->tensors[i].kind != model::TensorKind::gradient || !result.bins) continue;
+    sum.add(*result.bins);
+    take_extremes(all.partial, result.partial);
+  }
+  sum.take(all.bins.emplace());
+  return all.histogram(model::divisor_for(record.scale_before.value_or(1))).value_or(kernels::Histogram());
 }
 
 }  // namespace monitor::history

@@ -201,9 +201,10 @@ std::optional<std::string> get(const Served& served, const Request& request) {
   }
   if (path == "/v1/tensors") {
     const bool histograms = count(request, "histograms", 1, 0, 1) == 1;
-    return read(
-        served, request, &Reader::tensors,
-        query::TensorsQuery{integer(request, "step"), text(request, "name"), histograms, attempt(request)});
+    const bool pooled = count(request, "pooled", 0, 0, 1) == 1;
+    return read(served, request, &Reader::tensors,
+                query::TensorsQuery{integer(request, "step"), text(request, "name"), histograms,
+                                    attempt(request), pooled});
   }
   return std::nullopt;
 }

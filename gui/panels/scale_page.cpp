@@ -1,7 +1,6 @@
 #include "gui/panels/scale_page.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <format>
 
 #include "gui/panels/lanes.hpp"
@@ -18,27 +17,13 @@ constexpr std::uint64_t kColumns = 512;
 constexpr int kMostDoublings = 24;
 
 Pooled pool(const query::StepTensors& step) {
-  Pooled pooled{.loss_scale = step.loss_scale};
-  const double scale = model::divisor_for(step.loss_scale.value_or(1));
-  const auto sum = std::make_unique<kernels::HistogramSum>();
-  std::vector<kernels::BinCount> bins;
+  Pooled pooled{.histogram = step.pooled, .loss_scale = step.loss_scale};
   for (const query::TensorRow& row : step.tensors) {
     if (row.kind != "gradient") continue;
     pooled.non_finite_count += non_finite_count(row);
     if (row.figures.abs_max > pooled.abs_max)
       std::tie(pooled.abs_max, pooled.largest) = std::tie(row.figures.abs_max, row.name);
-    bins.clear();
-    for (std::size_t i = 0; row.histogram && i < row.histogram->counts.size(); ++i) {
-      // The middle of a bin names it, whatever the division by the scale did to its edges.
-      const double middle = (row.histogram->edges[i] / 2 + row.histogram->edges[i + 1] / 2) * scale;
-      const auto stored = static_cast<float>(std::clamp<double>(middle, -FLT_MAX, FLT_MAX));
-      bins.push_back(kernels::BinCount::of(kernels::bin_of(std::bit_cast<std::uint32_t>(stored)),
-                                           row.histogram->counts[i]));
-    }
-    sum->add(bins);
   }
-  sum->take(bins);
-  pooled.histogram = kernels::expand(bins, scale);
   return pooled;
 }
 
@@ -166,8 +151,8 @@ void ScalePage::draw_trial(Frame& frame) {
   const query::StepTensors& step = frame.snapshot.tensors;
   title("At another scale", "all gradients of this step");
   if (step.tensors.empty()) return explain_no_tensors(frame);
-  const auto read = [wanted = query::TensorsQuery{.step = step.step}](const query::Client& client,
-                                                                      const std::string& run) {
+  const auto read = [wanted = query::TensorsQuery{.step = step.step, .histograms = false, .pooled = true}](
+                        const query::Client& client, const std::string& run) {
     return pool(client.tensors(run, wanted));
   };
   const Pooled* pooled = frame.ask(pooled_, "", std::to_string(*step.step), read, true);

@@ -132,6 +132,7 @@ StepTensors Client::tensors(const std::string& run, const TensorsQuery& query) c
   if (query.step) parameters.emplace("step", to_string(*query.step));
   if (query.name) parameters.emplace("name", *query.name);
   if (query.attempt) parameters.emplace("attempt", to_string(*query.attempt));
+  if (query.pooled) parameters.emplace("pooled", "1");
   return ask<StepTensors>("/v1/tensors", parameters);
 }
 

@@ -169,6 +169,7 @@ struct TensorsQuery {
   std::optional<std::string> name;   // only this tensor
   bool histograms = true;
   std::optional<std::int32_t> attempt;  // default: the last that has the step
+  bool pooled = false;                  // one histogram of all gradients, which is far smaller than their own
 };
 
 struct StepTensors {
@@ -178,6 +179,7 @@ struct StepTensors {
   std::optional<double> loss_scale;
   std::vector<TensorRow> tensors;
   std::int32_t attempt = 0;
+  kernels::Histogram pooled;  // empty unless asked for
 };
 
 struct WorkerRow {

@@ -45,12 +45,22 @@ TEST_CASE_METHOD(Serving, "a name of any bytes finds its run or tensor, also as 
   CHECK(client.tensors(client.runs().at(0).name, {.name = shown[0].name}).tensors.at(0).figures.max == 2);
 }
 
+TEST_CASE_METHOD(Serving, "a step's pooled histogram is that of its gradients as one tensor") {
+  record({record_of(0, {{"a", {4, -8}}, {"b", {4, 0}}, {"w", {64}, {}, model::TensorKind::weight}}, 4),
+          record_of(1, {{"all", {4, -8, 4}}}, 4)});
+  const auto pooled = client.tensors("gpt", {.step = 0, .histograms = false, .pooled = true}).pooled;
+  const auto whole = client.tensors("gpt").tensors.at(0).histogram.value_or(kernels::Histogram());
+  CHECK(pooled.counts == std::vector<std::uint64_t>{1, 0, 2});
+  CHECK(pooled.edges == whole.edges);
+}
+
 TEST_CASE_METHOD(Serving, "a bad request gets its status and cause") {
   record({});
   const auto [request, status, cause] = GENERATE(table<daemon::Request, int, std::string>({
       {{"GET", "/v1/steps", {}}, 400, "needs the parameter 'run'"},
       {{"GET", "/v1/steps", {{"run", "gpt"}, {"from", "1e3"}}}, 400, "from is '1e3'"},
       {{"GET", "/v1/series", {{"run", "gpt"}, {"buckets", "4097"}}}, 400, "from 2 to 4096"},
+      {{"GET", "/v1/grid", {{"run", "gpt"}, {"metric", "argmax"}}}, 400, "one of l2_norm, "},
       {{"GET", "/v1/alerts", {{"run", "../gpt"}}}, 404, "no run '../gpt'"},
       {{"GET", "/v1/remove", {{"run", "gpt"}}}, 404, "no route GET /v1/remove"},
   }));
