@@ -58,7 +58,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", default="cuda", help="with cpu the models are tiny")
     device = parser.parse_args().device
-    sets = {
+    sets: dict[str, Callable[[], torch.nn.Module]] = {
         "GPT-2 124M": lambda: models.gpt2(device).with_gradients(),
         "Llama 3 8B, bfloat16": lambda: models.llama(8, torch.bfloat16, device),
     }

@@ -50,7 +50,8 @@ Marks mark(const Track& track) {
 // the loss, and the norm while it is finite, reach across a calm stretch.
 std::size_t find_onset(const Window& window, const std::vector<Marks>& marks, std::size_t from) {
   std::size_t onset = from;
-  for (std::size_t place = from; place-- > 0 && onset - place <= kCalmSteps;) {
+  for (std::size_t after = from; after > 0 && onset - after < kCalmSteps; --after) {
+    const std::size_t place = after - 1;
     for (std::size_t track = 0; track < marks.size() && onset != place; ++track) {
       const Marks& own = marks[track];
       if (!own[place]) continue;

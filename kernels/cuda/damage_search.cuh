@@ -56,7 +56,7 @@ __device__ inline bool finishes_last(DamageMemory& memory) {
 // By one warp. It leaves the cells clear.
 __device__ inline void sum_up(DamageMemory& memory, const AxisSearch& axis, SliceTally& whole) {
   constexpr unsigned kInFlight = 8;
-  std::uint64_t* const cells = memory.cells.data() + axis.first_cell;
+  auto* const cells = reinterpret_cast<unsigned long long*>(memory.cells.data() + axis.first_cell);
   const std::uint32_t count = axis.cell_count();
   const unsigned lane = threadIdx.x % kLanes;
   SliceTally own;

@@ -1,8 +1,7 @@
 """The stories of a small real model with planted faults."""
 
 import pytest
-
-torch = pytest.importorskip("torch")
+import torch
 from torch import nn
 
 from libmonitor.torch import watch
