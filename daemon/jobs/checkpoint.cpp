@@ -17,7 +17,7 @@ void fields(auto& io, history::Is<Cursor> auto& c) { io(c.id, c.rank, c.sequence
 
 void fields(auto& io, history::Is<Checkpoint> auto& c) {
   io(c.owner, c.generation, c.is_node, c.has_concluded, c.has_missed, c.attempt, c.sequence, c.last,
-     c.cursors);
+     c.cursors, c.warnings, c.criticals);
 }
 
 namespace {

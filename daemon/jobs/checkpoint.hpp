@@ -18,6 +18,8 @@ struct Checkpoint {
   std::uint64_t sequence = 0;
   StepKey last;
   std::vector<Cursor> cursors;
+  std::uint64_t warnings = 0;  // for listing runs without opening the file
+  std::uint64_t criticals = 0;
 
   // For a new merged file of this machine's, named after one of its ranks.
   static Checkpoint begin(const std::string& id, bool is_node);

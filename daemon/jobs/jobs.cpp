@@ -104,7 +104,18 @@ std::shared_ptr<JobView> Jobs::view_of(const Launch& launch) {
 
 std::vector<RunRow> Jobs::list(const Peers& peers) {
   std::vector<RunRow> rows;
-  for (const Job& job : group(list_files(runs_, peers))) rows.push_back(row_of(job));
+  std::map<std::string, std::pair<std::uint64_t, std::uint64_t>> counts;  // of alerts, by a rank's id
+  for (const Checkpoint& merged : checkpoints_in(folder())) {
+    for (const Cursor& cursor : merged.cursors)
+      counts[cursor.id] = std::max(counts[cursor.id], {merged.criticals, merged.warnings});
+  }
+  std::vector<Member> files = list_files(runs_, peers);
+  for (Member& file : files) {
+    const auto [criticals, warnings] = counts[file.row.id];
+    file.row.criticals = std::max(file.row.criticals, criticals);
+    file.row.warnings = std::max(file.row.warnings, warnings);
+  }
+  for (const Job& job : group(std::move(files))) rows.push_back(row_of(job));
   return rows;
 }
 

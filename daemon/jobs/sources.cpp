@@ -29,7 +29,7 @@ std::size_t bytes_of(const model::RankStep& step) {
 
 Batch decode(std::string_view bytes) {
   history::Decoder in(bytes);
-  Batch batch{.config = in.next<std::string>()};
+  Batch batch{.config = in.next<std::string>(), .earlier_scale = in.next<std::optional<double>>()};
   batch.alerts = query::Json<std::vector<model::Alert>>::read(in.frame());
   std::vector<model::StepSummary> steps = history::read_summaries(in.frame());
   history::DetailBlock details(in.frame());
@@ -56,6 +56,9 @@ Batch load_batch(const std::filesystem::path& file, const BatchQuery& query) {
   Batch batch{.alerts = reader.alerts(query.skipped_alerts)};
   if (query.bytes == 0) {
     batch.config = head->config;
+    for (const model::ScaleDecision& first : reader.decisions(0)) {
+      if (first.decision == model::Decision::reset) batch.earlier_scale = first.scale_before;
+    }
     return batch;
   }
   std::size_t bytes = 0;
@@ -113,8 +116,8 @@ std::string encode(const Batch& batch) {
     if (step.step.has_detail) history::add_detail(details, step.record);
   }
   std::string bytes;
-  history::Encoder{bytes}(batch.config, query::to_json(batch.alerts), history::compress(summaries),
-                          history::compress(details));
+  history::Encoder{bytes}(batch.config, batch.earlier_scale, query::to_json(batch.alerts),
+                          history::compress(summaries), history::compress(details));
   return bytes;
 }
 

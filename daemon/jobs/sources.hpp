@@ -13,13 +13,14 @@ inline constexpr std::string_view kFilePrefix = "file:";
 struct BatchQuery {
   std::uint64_t after = 0;  // a sequence number
   std::uint64_t skipped_alerts = 0;
-  std::uint64_t bytes = 0;  // it ends with the step that passes this size; 0 for no steps, but the config
+  std::uint64_t bytes = 0;  // it ends with the step that passes this size; 0 for the last two fields instead
 };
 
 struct Batch {
-  std::string config;
   std::vector<model::RankStep> steps;
   std::vector<model::Alert> alerts;
+  std::string config;
+  std::optional<double> earlier_scale;  // of the attempt before, if this one began with another
 };
 
 // Those of this daemon's folder, or else of the peers that answer. Throws when none does.

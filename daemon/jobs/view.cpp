@@ -206,13 +206,22 @@ void JobView::start_over() {
   recorder();
 }
 
+// From the lowest rank whose file is known.
+Batch JobView::read_opening() const {
+  for (const Track& track : aligner_.tracks | std::views::values) {
+    if (track.member.row.started_ns != 0) return read_batch(runs_, track.member, {});
+  }
+  return {};
+}
+
 Recorder& JobView::recorder() {
   if (recorder_) return *recorder_;
-  const auto tracks = aligner_.tracks | std::views::values;
-  const auto known =
-      std::ranges::find_if(tracks, [](const Track& track) { return track.member.row.started_ns != 0; });
-  if (!config_)
-    config_ = parse_config(read_batch(runs_, (*known).member, {}).config, "the config of run " + sample_.id);
+  if (!config_) config_ = parse_config(read_opening().config, "the config of run " + sample_.id);
+  const auto find_resumed = [this](const model::StepRecord&) -> std::optional<Resumed> {
+    const auto scale = checkpoint_.attempt > 0 ? read_opening().earlier_scale : std::nullopt;
+    if (!scale) return std::nullopt;
+    return Resumed{sample_.id, checkpoint_.attempt, {.sequence = 1, .scale_before = scale}};
+  };
   const model::RunInfo run{.id = sample_.id,
                            .name = sample_.name,
                            .job = sample_.job,
@@ -220,7 +229,7 @@ Recorder& JobView::recorder() {
                            .started_ns = sample_.started_ns};
   recorder_ = std::make_unique<Recorder>(
       checkpoint_.merged_file(folder_), run, *config_, os::wall_time_ns, [](model::Placement) {},
-      [](const model::StepRecord&) { return std::optional<Resumed>(); });
+      find_resumed);
   return *recorder_;
 }
 
@@ -293,7 +302,12 @@ void JobView::publish() {
     if (recorded_.insert(key_of(alert)).second) recorder().keep(alert);
     return true;
   });
-  if (recorder_) recorder_->commit();
+  if (recorder_) {
+    recorder_->commit();
+    const RunRow& row = recorder_->row();
+    if (std::exchange(checkpoint_.warnings, row.warnings) != row.warnings) is_saved_ = false;
+    if (std::exchange(checkpoint_.criticals, row.criticals) != row.criticals) is_saved_ = false;
+  }
   if (std::exchange(is_saved_, true)) return;
   checkpoint_.sequence = aligner_.sequence;
   checkpoint_.last = aligner_.last;

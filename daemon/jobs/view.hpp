@@ -55,6 +55,7 @@ class JobView {
   void conclude();
   void judge_silence();
   void publish();
+  [[nodiscard]] Batch read_opening() const;
   Recorder& recorder();
 
   Runs& runs_;

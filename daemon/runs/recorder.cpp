@@ -78,10 +78,10 @@ void Recorder::append(model::StepRecord record) {
   model::StepSummary step = summarize(record, last_);
   writer_.add(record, step);
   if (last_.sequence == 0) last_ = resume(record);
-  if (!is_rank_) {
+  if (!is_rank_ || step.sequence == 1) {  // only a rank's own file knows of the attempt before
     for (const model::ScaleDecision& decision : scale_decisions(last_, step)) writer_.add(decision);
-    raise(judge_.step(record, step));
   }
+  if (!is_rank_) raise(judge_.step(record, step));
   if (silence_) silence_->note_step();
   last_ = std::move(step);
 }

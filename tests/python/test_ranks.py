@@ -1,8 +1,10 @@
 """Ranks as several runs of this process, with NumPy on the whole arrays as the reference."""
 
+import contextlib
 import json
 import os
 import signal
+import sqlite3
 import subprocess
 import sys
 from pathlib import Path
@@ -273,10 +275,56 @@ def test_a_job_resumed_with_other_ranks_keeps_both_attempts(monitorctl):
         runs = [libmonitor.Run("resumed", job=str(first), rank=rank, world_size=world) for rank in range(world)]
         for step in range(first, first + 5):
             for run in runs:
-                run.step({"w": numpy.ones(16)}, step=step)"""
+                run.step({"w": numpy.ones(16)}, step=step, loss_scale=2.0**world)"""
     for world, first in [(2, 0), (3, 4)]:
         subprocess.run([sys.executable, "-c", code, str(world), str(first)], check=True)
     (row,) = (row for row in monitorctl("runs") if row["name"] == "resumed")
     assert (row["attempt"], row["world_size"], row["steps"]) == (1, 3, 10)
     steps = monitorctl("steps", "resumed")
     assert [(step["attempt"], step["ranks"]["rank_count"]) for step in steps] == [(0, 2)] * 5 + [(1, 3)] * 5
+    assert [(row["step"], row["decision"], row["scale_after"]) for row in monitorctl("scale", "resumed")] == [
+        (4, "reset", 8)
+    ]
+
+
+def test_a_blocked_rank_is_named_when_the_others_spin_at_the_same_step(tmp_path, monitorctl):
+    config = tmp_path / "config.yaml"
+    config.write_text("alerts: [{name: stalled-trainer, above: 3, patience: 0, warmup_steps: 0}]")
+    code = """if True:
+        import select, sys, time, numpy, libmonitor
+        rank = int(sys.argv[1])
+        with libmonitor.Run("spin", job="j", rank=rank, world_size=2, config=sys.argv[2]) as run:
+            run.step({"w": numpy.ones(4)})
+            while not select.select([sys.stdin], [], [], 0.04 if rank == 0 else None)[0]:
+                until = time.process_time() + 0.02
+                while time.process_time() < until: pass"""
+    ranks = [
+        subprocess.Popen([sys.executable, "-c", code, rank, config], stdin=subprocess.PIPE) for rank in "01"
+    ]
+    try:
+        (alert,) = eventually(lambda: monitorctl("alerts", "spin"), ignoring=subprocess.CalledProcessError)
+    finally:
+        for rank in ranks:
+            rank.communicate()
+    assert (alert["rule"], alert["rank"]) == ("stalled-trainer", 1)
+
+
+def test_another_machine_takes_over_what_the_node_has_merged(other_node, monitorctl):
+    elsewhere = ["unshare", "--user", "--map-current-user", "--keep-caps", "--uts"]
+    elsewhere += ["sh", "-c", 'hostname login-node && exec "$@"', "sh"]
+    if subprocess.run([*elsewhere, "true"], capture_output=True).returncode != 0:
+        pytest.skip("this user cannot make a namespace")
+    runs = ranks_of("moved", 4, directory=other_node)
+    for rank, run in enumerate(runs):
+        submit(run, shard_of(rank))
+    close(runs)
+    environment = {**os.environ, "MONITOR_DIR": str(other_node)}
+    subprocess.run(["monitorctl", "stop"], env=environment, check=True)
+    (theirs,) = (other_node / "merged").glob("*.db")
+    written = theirs.read_bytes()
+    for run in runs:  # so that merging again would fail
+        with contextlib.closing(sqlite3.connect(other_node / f"{run.id}.db", autocommit=True)) as database:
+            database.execute("DELETE FROM steps")
+    steps = subprocess.check_output([*elsewhere, "monitorctl", "--json", "steps", "moved"], env=environment)
+    assert [row["grad_norm"] for row in json.loads(steps)] == [8]
+    assert theirs.read_bytes() == written

@@ -13,7 +13,7 @@ from job_model import BAD_AT, BAD_STEP, MAX_NORM, STEPS, Model, layers, loss_of,
 from torch import distributed
 from torch.distributed.fsdp import fully_shard
 from torch.distributed.pipelining import PipelineStage, ScheduleGPipe
-from torch.distributed.tensor import DeviceMesh, init_device_mesh
+from torch.distributed.tensor import DeviceMesh, DTensor, Partial, Replicate, init_device_mesh
 from torch.distributed.tensor.parallel import ColwiseParallel, RowwiseParallel, parallelize_module
 from torch.nn.parallel import DistributedDataParallel
 
@@ -139,6 +139,17 @@ def corrupt_a_replica():
     return watched("ddp-corrupt", model, tamper=flip)
 
 
+def partial_gradient():
+    """As under sequence parallelism: each rank has a term of the gradient, which is 1 + 2 + ... in all."""
+    mesh = DeviceMesh.from_group(distributed.group.WORLD, DEVICE)
+    model = torch.nn.ParameterList([DTensor.from_local(torch.zeros(4), mesh, [Replicate()])])
+    model[0].grad = DTensor.from_local(torch.full((4,), RANK + 1.0), mesh, [Partial()])
+    scaler = libmonitor.torch.GradScaler(model, enabled=False, name="partial")
+    with scaler.run:
+        scaler.step(optimizer_for(model))
+    return scaler.grad_norm.item()
+
+
 def pipeline():
     model = layers()[RANK : RANK + 1]
     stage = PipelineStage(model, RANK, WORLD, torch.device("cpu"))
@@ -166,6 +177,7 @@ def cases():
         both = fully_shard(tensor_parallel(mesh["tensor"]), mesh=mesh["data"])
         yield "fsdp-tensor", scaled("fsdp-tensor", both, part=(RANK // 2, 2))
         yield "hybrid", watched("hybrid", fully_shard(Model(), mesh=mesh))
+        yield "partial", partial_gradient()
         yield "pipeline", pipeline()
 
 

@@ -132,9 +132,20 @@ def test_the_stages_of_a_pipeline_all_count(job):
     assert [seen["pipeline"] for seen in job.seen] == pytest.approx([norm] * 4, rel=1e-5)
 
 
+def test_the_scaler_sums_a_partial_gradient_first(job):
+    if job.world < 4:
+        pytest.skip("it takes four ranks")
+    assert (
+        [seen["partial"] for seen in job.seen]
+        == [job.ask("steps", "partial")[0]["grad_norm"]] * 4
+        == [20] * 4
+    )
+
+
 def test_a_corrupted_replica_is_named(job):
     alert = alerts_of(job, "ddp-corrupt")["replicas-differ"]
     assert (alert["step"], alert["tensor"]) == (STEPS - 1, "down.weight")
+    assert [row["criticals"] for row in job.ask("runs") if row["name"] == "ddp-corrupt"] == [1]
     assert alert["rank"] == (1 if job.world > 2 else None)  # two cannot outvote each other
 
 

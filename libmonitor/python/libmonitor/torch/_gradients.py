@@ -9,6 +9,7 @@ import enum
 import types
 import weakref
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -33,7 +34,9 @@ def _for_scanning(gradient: Tensor) -> Tensor:
         return gradient.detach().coalesce().values()
     if gradient.layout != torch.strided:
         return gradient.detach().values()
-    return local_shard(gradient).detach()
+    shard: Any = local_shard(gradient)
+    # The result of a DTensor's collective. On a GPU it is the stream that waits.
+    return (shard.trigger_wait() if hasattr(shard, "trigger_wait") else shard).detach()  # type: ignore[no-any-return]
 
 
 def _for_writing(gradient: Tensor) -> Tensor:

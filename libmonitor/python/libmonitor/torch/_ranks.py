@@ -5,6 +5,7 @@ import gc
 import os
 import secrets
 import sys
+import types
 from collections.abc import Sequence
 from typing import Any
 
@@ -17,6 +18,7 @@ from libmonitor._tensors import Group, Place, pack_places
 from libmonitor.torch._say import say_once
 
 _FSDP1_MARKS = ("_fsdp_flattened", "_is_flat_param")
+_PLAIN = types.SimpleNamespace(placements=())
 
 
 def _has_peers() -> bool:
@@ -61,6 +63,10 @@ def _wrappers_of(parameters: Sequence[Tensor]) -> tuple[Any, bool]:
     return group, is_stage
 
 
+def _layout_of(gradients: Sequence[Any]) -> list[tuple[Any, ...]]:
+    return [getattr(each, "_spec", _PLAIN).placements for each in gradients]
+
+
 def _shard_place(gradient: Any, first_rank: int) -> Place:
     """Its mesh may be one of several that hold the same values. That of `first_rank` owns them."""
     from torch.distributed.tensor._utils import compute_local_shape_and_global_offset
@@ -94,7 +100,9 @@ class Ranks:
         self._has_dtensors = False
         self._first_rank = 0
         self._plain: Place | None = None  # of a gradient that is no DTensor; None leaves it to the library
+        # By the id of what they describe, which they keep alive, and with the layout that they are for.
         self._known: dict[int, tuple[Group, object, bytes]] = {}
+        self._partials: dict[int, tuple[object, object, list[int]]] = {}
         self._values: Tensor | None = None
 
     def describe(self, group: Group) -> Group:
@@ -103,23 +111,34 @@ class Ranks:
             self._learn([each for each in group.tensors if isinstance(each, Tensor)])
         if self._plain is None:
             return group
-        layout = None
-        if self._has_dtensors:  # a gradient need not be laid out as its parameter is
-            layout = [getattr(each.grad, "placements", None) for each in group.tensors]
+        gradients = [each.grad for each in group.tensors] if self._has_dtensors else []
+        layout = _layout_of(gradients)  # a gradient need not be laid out as its parameter is
         known = self._known.get(id(group))
         if known is None or known[1] != layout:
             places = pack_places(self._place_of(each) for each in group.tensors)
             known = self._known[id(group)] = group, layout, places
-        return group._replace(places=known[2])
+        if not self._has_dtensors:
+            return group._replace(places=known[2])
+        # Several times faster than converting each DTensor once it has been refused.
+        shards = tuple([getattr(each, "_local_tensor", each) for each in gradients])
+        return group._replace(tensors=shards, read_grad=False, places=known[2])
 
     def sum_partials(self, parameters: Sequence[Tensor]) -> None:
         """What the optimizer would do a moment later, so that the norm is that of the sums."""
         if not self._is_known:
             self._learn(parameters)
-        for parameter in parameters if self._has_dtensors else ():
-            gradient: Any = parameter.grad
-            if any(each.is_partial() for each in getattr(gradient, "placements", ())):
-                parameter.grad = gradient.redistribute(placements=parameter.placements)  # type: ignore[attr-defined]
+        if not self._has_dtensors:
+            return
+        layout = _layout_of([each.grad for each in parameters])
+        known = self._partials.get(id(parameters))
+        if known is None or known[1] != layout:
+            partial = [
+                at for at, placements in enumerate(layout) if any(each.is_partial() for each in placements)
+            ]
+            known = self._partials[id(parameters)] = parameters, layout, partial
+        for at in known[2]:
+            parameter: Any = parameters[at]
+            parameter.grad = parameter.grad.redistribute(placements=parameter.placements)
 
     def agreement(self, device: torch.device) -> dict[str, Any]:
         """The keywords of `Run.submit` with which the ranks reach one verdict."""
