@@ -21,7 +21,7 @@ history:
 #   enabled              false turns the rule off
 #   tensors              a glob over tensor names, or a list; leave it out for a figure of the whole step
 #   except               globs of tensors to leave out
-#   kind                 only tensors of this kind: gradient, weight, activation or optimizer_state
+#   kind                 only tensors of this kind: gradient, weight, activation, optimizer_state or local_gradient
 #   metric               the figure to watch, always unscaled; docs/config.md lists them
 #   above, below         a breach is a figure greater than the one or less than the other
 #   relative             true makes them multiples of the baseline: what is usual for this run and tensor
