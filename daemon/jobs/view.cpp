@@ -299,7 +299,14 @@ void JobView::publish() {
   std::ranges::stable_sort(imports_, {}, &model::Alert::step);
   std::erase_if(imports_, [&](const model::Alert& alert) {
     if (alert.step > aligner_.last.step && !checkpoint_.has_concluded && aligner_.sequence > 0) return false;
-    if (recorded_.insert(key_of(alert)).second) recorder().keep(alert);
+    // A node that blames no rank adds nothing to the same finding here, whomever that blames.
+    const auto next = recorded_.lower_bound(key_of(alert));
+    const bool is_known =
+        next != recorded_.end() && *next == AlertKey(alert.step, alert.rule, alert.severity,
+                                                     alert.rank ? alert.rank : std::get<3>(*next));
+    if (is_known) return true;
+    recorder().keep(alert);
+    recorded_.insert(key_of(alert));
     return true;
   });
   if (recorder_) {

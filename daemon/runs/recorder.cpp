@@ -138,6 +138,7 @@ void Recorder::apply(Config edited) {
 }
 
 std::vector<std::string> Recorder::commit() {
+  if (has_ended_ && writer_.has_news()) store();  // a job's last alerts follow the end of its last rank
   if (has_ended_) return std::exchange(notices_, {});
   follow_config();
   if (silence_) last_silence_ = silence_->measure(clock_());
