@@ -2,7 +2,7 @@
 
     ./dev exec python bench/job_load.py [RANKS [STEPS]]
 
-The ranks are runs of this process. Each has a shard of 300 tensors, with as many bins as large gradients fill.
+The ranks are runs of this process. Each has a shard of 300 tensors, with the bins of large gradients.
 """
 
 import contextlib
@@ -61,9 +61,8 @@ def measure(folder: Path, ranks: int, steps: int) -> None:
     for name, count in (("job", ranks), ("alone", 1)):
         before = daemon.cpu_s()
         train(name, count, steps, config)
-        print(
-            f"daemon, {count} ranks: {1e3 * (daemon.cpu_s() - before) / count / steps:.2f} ms of CPU a rank and step"
-        )
+        each_ms = 1e3 * (daemon.cpu_s() - before) / count / steps
+        print(f"daemon, {count} ranks: {each_ms:.2f} ms of CPU a rank and step")
     print(f"daemon: at most {daemon.peak_mb():.0f} MB")
 
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
@@ -83,9 +82,8 @@ def measure(folder: Path, ranks: int, steps: int) -> None:
         before, began = daemon.cpu_s(), time.perf_counter()
         merged = daemon.get("/v1/run?run=job")["steps"]
         cpu_ms, wall_ms = 1e3 * (daemon.cpu_s() - before), 1e3 * (time.perf_counter() - began)
-        print(
-            f"reader: the {which} query takes {wall_ms:.0f} ms, and {cpu_ms / ranks / merged:.3f} ms of CPU a rank and step"
-        )
+        each_ms = cpu_ms / ranks / merged
+        print(f"reader: the {which} query takes {wall_ms:.0f} ms, {each_ms:.3f} ms of CPU a rank and step")
     print(f"reader: at most {daemon.peak_mb():.0f} MB")
 
 

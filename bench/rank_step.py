@@ -1,7 +1,7 @@
 """Times what a job adds to one rank's step, on that rank's FSDP2 shards of Llama 3 8B's gradients.
 
-PyTorch's fake process group gives the DTensors of a job of any size. The scaler's all-reduce is a real one, over
-NCCL or gloo, in a group of this rank alone: it has the launch's cost and none of the network's.
+PyTorch's fake process group gives the DTensors of a job of any size. The scaler's all-reduce is a real one,
+over NCCL or gloo, in a group of this rank alone: it has the launch's cost and none of the network's.
 """
 
 import argparse
@@ -92,9 +92,8 @@ def main() -> None:
     parser.add_argument("--cpu", action="store_true", help="try it on tiny tensors")
     bench = Bench("cpu" if parser.parse_args().cpu else "cuda")
     os.environ.update(GLOO_SOCKET_IFNAME="lo", NCCL_SOCKET_IFNAME="lo")
-    print(
-        "| Ranks | Scanned | watch, ms | on the host | GradScaler, ms | on the host |\n|---|---|---|---|---|---|"
-    )
+    print("| Ranks | Scanned | watch, ms | on the host | GradScaler, ms | on the host |")
+    print("|---|---|---|---|---|---|")
     for world in (8, 1024):
         time_job(bench, world)
     time_copies(bench)

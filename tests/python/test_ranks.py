@@ -272,7 +272,7 @@ def test_a_job_resumed_with_other_ranks_keeps_both_attempts(monitorctl):
     code = """if True:
         import sys, numpy, libmonitor
         world, first = map(int, sys.argv[1:])
-        runs = [libmonitor.Run("resumed", job=str(first), rank=rank, world_size=world) for rank in range(world)]
+        runs = [libmonitor.Run("resumed", job=str(first), rank=r, world_size=world) for r in range(world)]
         for step in range(first, first + 5):
             for run in runs:
                 run.step({"w": numpy.ones(16)}, step=step, loss_scale=2.0**world)"""

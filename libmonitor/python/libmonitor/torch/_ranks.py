@@ -42,7 +42,7 @@ def job_options(options: dict[str, Any]) -> dict[str, Any]:
 
 
 def _job_of(store: Any) -> str | None:
-    """The first rank to ask names the job. That is one request to the store, which waits for no other rank."""
+    """The first rank to ask names the job. It is one request to the store, and waits for no other rank."""
     try:
         return bytes(store.compare_set("libmonitor/job", "", f"torch-{secrets.token_hex(6)}")).decode()
     except RuntimeError:  # a store without that call, or whose server is gone

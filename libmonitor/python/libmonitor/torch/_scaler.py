@@ -63,8 +63,8 @@ class GradScaler(torch.amp.GradScaler):
 
     A step with a non-finite gradient is skipped, and with `spike_factor` so is one whose norm is more than
     that many times the recent mean. `enabled=False` stops only the scaling. A setting left out has the
-    policy's default. Under DDP or with DTensors, one all-reduce a step over `process_group` gives all ranks the
-    same verdict. Other keywords are those of `watch`.
+    policy's default. Under DDP or with DTensors, one all-reduce a step over `process_group` gives all ranks
+    the same verdict. Other keywords are those of `watch`.
     """
 
     _loop: ScalerLoop | None

@@ -25,9 +25,9 @@ def watch(
 
     The gradients are scanned at the first of `unscale_`, clipping and `optimizer.step`. `step` is the number
     of the next step, or a function that gives the current one. With `activations`, an alert names the first
-    module whose output is not finite. With `before_reduce`, a copy of each rank's own gradients is scanned too,
-    which shows where a bad value came from. `replicated=False` says that each rank trains other parameters, as
-    pipeline stages do. Other keywords go to `libmonitor.Run`.
+    module whose output is not finite. With `before_reduce`, a copy of each rank's own gradients is scanned
+    too, which shows where a bad value came from. `replicated=False` says that each rank trains other
+    parameters, as pipeline stages do. Other keywords go to `libmonitor.Run`.
 
     An earlier watcher of the model is closed. Where libmonitor's `GradScaler` records the model already, this
     returns that scaler's run.
