@@ -18,7 +18,7 @@ const model::Schema kSchema{
     {"lr"}};
 
 const Plan kPlan{{{7, {{Handle::Kind::cuda_ipc, {std::byte{1}, std::byte{2}}}}}},
-                 {{0, 1, 1, 64, {2, {4, 5}, {-5, 1}}}, {99, 0, 0, 0, {1, {0}, {1}}}}};
+                 {{0, 1, 1, 1, 64, {2, {4, 5}, {-5, 1}}}, {99, 0, 0, 0, 0, {1, {0}, {1}}}}};
 
 // Whatever the bytes, a decoder returns or throws Error. Returns how often it threw.
 template <typename Decode>
