@@ -1,6 +1,6 @@
 """What the daemon costs when idle and under eight trainers, and how soon a step can be read.
 
-    ./dev exec python bench/daemon_load.py [SECONDS]
+    ./dev exec python bench/daemon_load.py [SECONDS [TRAINERS]]
 
 Trainers, daemon and this reader share two cores. A trainer is a process that scans real host tensors.
 """
@@ -23,11 +23,12 @@ import numpy as np
 
 import libmonitor
 
-TRAINERS = 8
 TENSORS = 300
 ELEMENTS = 2048
 STEPS_PER_S = 20
 IDLE_S = 10
+
+Rows = list[dict[str, Any]]
 
 
 def train(name: str, steps: int, start: Barrier) -> None:
@@ -52,8 +53,8 @@ def train(name: str, steps: int, start: Barrier) -> None:
             run.step(batches[step % len(batches)], loss=2 + random.random() / 10, scalars={"at": time.time()})
 
 
-def monitorctl(*arguments: str) -> Any:
-    return json.loads(subprocess.check_output(["monitorctl", "--json", *arguments]))
+def monitorctl(*arguments: str) -> Rows:
+    return list(json.loads(subprocess.check_output(["monitorctl", "--json", *arguments])))
 
 
 class Daemon:
@@ -74,17 +75,17 @@ class Daemon:
         time.sleep(IDLE_S)
         return (self.cpu_s() - before) / IDLE_S
 
-    def get(self, route: str) -> Any:
+    def get(self, route: str) -> Rows:
         connection = http.client.HTTPConnection("localhost")
         with socket.socket(socket.AF_UNIX) as connection.sock:
             connection.sock.connect(str(self.socket))
             connection.request("GET", route)
-            return json.load(connection.getresponse())
+            return list(json.load(connection.getresponse()))
 
 
 def delays_ms(daemon: Daemon, run: str, steps: int, deadline: float) -> list[float]:
     """From each step's call until a reader that asks every 10 ms has its row."""
-    run = daemon.get(f"/v1/run?run={run}")["id"]
+    run = next(row["id"] for row in daemon.get("/v1/runs") if row["name"] == run)
     delays: list[float] = []
     after = 0
     while after < steps and time.time() < deadline:
@@ -95,19 +96,19 @@ def delays_ms(daemon: Daemon, run: str, steps: int, deadline: float) -> list[flo
     return sorted(delays)
 
 
-def measure(seconds: int) -> None:
+def measure(seconds: int = 100, count: int = 8) -> None:
     daemon = Daemon()
     print(f"idle: {daemon.idle_share():.1%} of a core, {daemon.peak_mb():.0f} MB")
     print(f"idle: the CUDA driver is loaded: {'libcuda' in (daemon.process / 'maps').read_text()}")
 
     steps = seconds * STEPS_PER_S
-    start = multiprocessing.Barrier(TRAINERS + 1)
-    names = [f"trainer-{number}" for number in range(TRAINERS)]
+    start = multiprocessing.Barrier(count + 1)
+    names = [f"trainer-{number}" for number in range(count)]
     trainers = [multiprocessing.Process(target=train, args=(name, steps, start)) for name in names]
     for trainer in trainers:
         trainer.start()
     start.wait(60)
-    print(f"with {TRAINERS} trainers that do not step: {daemon.idle_share():.1%} of a core")
+    print(f"with {count} trainers that do not step: {daemon.idle_share():.1%} of a core")
 
     start.wait(60)
     began, cpu_s = time.time(), daemon.cpu_s()
@@ -119,7 +120,7 @@ def measure(seconds: int) -> None:
     bins = [sum(map(bool, row["histogram"]["counts"])) for row in monitorctl("tensors", names[0])]
     print(f"load: {steps / elapsed:.1f} steps/s each, {statistics.mean(bins):.0f} bins a tensor")
     print(f"load: {cpu_s / elapsed:.0%} of a core, at most {peak_mb:.0f} MB")
-    print(f"load: {len(rows)} of {TRAINERS * steps} steps stored")
+    print(f"load: {len(rows)} of {count * steps} steps stored")
     print(f"load: {sum(row['detail'] == 'dropped' for row in rows)} with their detail dropped")
     median, high = statistics.median(delays), delays[len(delays) * 99 // 100]
     print(f"a step can be read after: median {median:.0f} ms, 99% {high:.0f} ms, at most {delays[-1]:.0f} ms")
@@ -130,6 +131,6 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         os.environ["MONITOR_DIR"] = folder
         try:
-            measure(int(sys.argv[1]) if len(sys.argv) > 1 else 120)
+            measure(*map(int, sys.argv[1:]))
         finally:
             monitorctl("stop")

@@ -41,7 +41,7 @@ constexpr std::array kMigrations{R"sql(
   CREATE TABLE parts (id INTEGER PRIMARY KEY, data BLOB);
 )sql"};
 
-// SQLite's own waits grow to 100 ms, the very period of a run's commits, and can meet the lock every time.
+// SQLite's own waits grow to 100 ms, longer than between a run's commits, and can meet the lock every time.
 int wait_a_millisecond(void* /*context*/, int waits) {
   sqlite3_sleep(1);
   return waits < kBusyTimeoutMs ? 1 : 0;

@@ -12,7 +12,7 @@
 namespace monitor::history {
 namespace {
 
-// Before compression. Large enough to compress well, small enough to rewrite ten times a second.
+// Before compression. Large enough to compress well, small enough to rewrite at every commit.
 constexpr std::size_t kStepBlockBytes = std::size_t{64} << 10;
 constexpr std::size_t kDetailBlockBytes = std::size_t{256} << 10;
 

@@ -19,6 +19,7 @@ constexpr auto kGreetingTimeout = 10s;
 constexpr auto kPollInterval =
     10ms;  // a GPU publishes steps without a system call, so nothing announces them
 constexpr auto kCommitInterval = 100ms;
+constexpr auto kStepsCommitInterval = 40ms;  // a step is to be on a screen within 200 ms
 
 model::RunInfo run_of(const protocol::Hello& hello, pid_t pid) {
   const std::string slurm_job = hello.slurm_job.str();
@@ -70,7 +71,7 @@ class Session {
         return ended;
       }
       behind = read_steps(false);
-      if (os::Clock::now() >= next_commit_) commit();
+      commit_if_due();
     }
   }
 
@@ -90,7 +91,14 @@ class Session {
   }
 
   bool read_steps(bool ended) {
-    return reader_.read(ended, [&](model::StepRecord record) { sink_->append(std::move(record)); });
+    return reader_.read(ended, [&](model::StepRecord record) {
+      sink_->append(std::move(record));
+      pause_ = kStepsCommitInterval;
+    });
+  }
+
+  void commit_if_due() {
+    if (os::Clock::now() >= committed_ + pause_) commit();
   }
 
   void commit() {
@@ -98,13 +106,14 @@ class Session {
     for (const model::Alert& alert : sink_->take_alerts()) socket_.send(protocol::alert_message(alert));
     for (const model::Alert& alert : sink_->take_echoes()) socket_.send(protocol::alert_message(alert));
     protocol::store(memory_->journal.stored, sink_->stored_sequence());
-    next_commit_ = os::Clock::now() + kCommitInterval;
+    committed_ = os::Clock::now();
+    pause_ = kCommitInterval;
   }
 
   void finish(bool ended) {
     // Bounded, since a trainer that goes on may publish as fast as we read.
     for (std::uint64_t batch = 0; batch < JournalReader::kBatchesInRing && read_steps(ended); ++batch) {
-      if (os::Clock::now() >= next_commit_) commit();
+      commit_if_due();
     }
     commit();
     if (!ended) return;
@@ -117,7 +126,8 @@ class Session {
   const protocol::SharedMemory memory_;
   const std::unique_ptr<RunSink> sink_;
   JournalReader reader_;
-  os::Clock::time_point next_commit_;
+  os::Clock::time_point committed_;
+  std::chrono::milliseconds pause_ = kCommitInterval;
 };
 
 }  // namespace

@@ -27,7 +27,7 @@ class RunSink {
   // Sequence numbers rise. Those left out were lost to a full ring, and are a gap.
   virtual void append(model::StepRecord record) = 0;
 
-  // Makes everything appended durable and visible to readers. Called about ten times a second, also when
+  // Makes everything appended durable and visible to readers. Called 10 to 25 times a second, also when
   // nothing was appended. Returns one line for the trainer's terminal for each new warning or worse.
   virtual std::vector<std::string> commit() = 0;
 

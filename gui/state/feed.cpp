@@ -8,7 +8,7 @@ namespace {
 
 using os::Clock;
 
-constexpr std::chrono::milliseconds kLivePeriod{100};
+constexpr std::chrono::milliseconds kLivePeriod{50};
 constexpr std::chrono::milliseconds kListPeriod{1000};
 
 }  // namespace
