@@ -165,8 +165,8 @@ TEST_CASE_METHOD(Written, "a tensor's bands and histogram over time are those of
   std::array<std::vector<double>, 2> magnitudes;  // of each column
   Steps steps;
   for (int step = 0; step < 128; ++step) {
-    std::vector<Values> tensors;
-    for (int other = 0; other < 33; ++other) tensors.push_back({std::to_string(other), {1}});
+    std::vector<Values> tensors(33);  // so that "w" is not in the first part
+    for (int other = 0; other < 33; ++other) tensors[other] = {std::to_string(other), {1}};
     std::vector<float>& values = tensors.emplace_back(Values{"w", std::vector<float>(25)}).values;
     for (int i = 0; i < 75; ++i) {
       const double size = magnitudes.at(step / 64).emplace_back(magnitude(random) * (step < 64 ? 1 : 50));
