@@ -13,7 +13,9 @@ import torch
 import torch_models as models
 from pytorch_step import WARM_UP_S, Bench, Idle
 from torch import distributed, nn
-from torch.distributed.tensor import DTensor, Shard, init_device_mesh
+from torch._C._distributed_c10d import HashStore
+from torch.distributed.device_mesh import init_device_mesh
+from torch.distributed.tensor import DTensor, Shard
 from torch.testing._internal.distributed import fake_pg  # noqa: F401 - registers the back end
 
 import libmonitor
@@ -49,7 +51,7 @@ def times(bench: Bench, work: Any) -> str:  # noqa: ANN401
 
 
 def time_job(bench: Bench, world: int) -> None:
-    distributed.init_process_group("fake", store=distributed.HashStore(), rank=0, world_size=world)
+    distributed.init_process_group("fake", store=HashStore(), rank=0, world_size=world)
     alone = distributed.new_group(
         [0], backend="nccl" if bench.device == "cuda" else "gloo", use_local_synchronization=True
     )
