@@ -14,10 +14,10 @@
 
 #include "kernels/core/scan.hpp"
 #include "kernels/core/walk.hpp"
+#include "kernels/cuda/warp.hpp"
 
 namespace monitor::kernels::cuda {
 
-inline constexpr int kWarpSize = 32;
 // Four blocks cover for each other's start and end. On an H100, 128 or 512 threads cost the small models
 // five points of the read ceiling.
 inline constexpr int kBlockThreads = 256;

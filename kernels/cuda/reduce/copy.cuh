@@ -13,7 +13,8 @@ __device__ inline void copy_any_tile(const Plan& plan, const Tile& tile, std::by
   const std::byte* begin = plan.data + plan.extent.begin;
   const std::byte* end = plan.data + plan.extent.end;
 #pragma unroll 1
-  for (std::uint32_t at = threadIdx.x * kChunkBytes; at < tile.end; at += kThreads * kChunkBytes) {
+  for (std::uint32_t at = (tile.lead / kChunkBytes + threadIdx.x) * kChunkBytes; at < tile.end;
+       at += kThreads * kChunkBytes) {
     const std::byte* source = tile.chunks + at;
     // To the chunk's last byte, from the tile's lowest and in the end from its segment's.
     std::uint32_t last = at + kChunkBytes - 1 - tile.lead;
@@ -45,8 +46,9 @@ __device__ inline void copy_in_step(const Plan& plan, const Tile& tile, std::byt
   if (segment >= sweep.segments) return;
   const std::uint32_t end = tile.end;
   const std::uint32_t segment_end = tile.lead + tile.segment_bytes;
+  const std::uint32_t first_chunk = tile.lead / kChunkBytes + threadIdx.x - segment * sweep.width.value;
 #pragma unroll 1
-  for (std::uint32_t column = (threadIdx.x - segment * sweep.width.value) * kChunkBytes; column < segment_end;
+  for (std::uint32_t column = first_chunk * kChunkBytes; column < segment_end;
        column += sweep.width.value * kChunkBytes) {
     std::uint32_t at = column + segment * plan.jumps[0].pitch.value;
     const std::byte* source = tile.chunks + at + segment * plan.jumps[0].skipped_bytes;
@@ -66,15 +68,15 @@ __device__ inline void copy_in_step(const Plan& plan, const Tile& tile, std::byt
 __device__ inline void copy_in_bulk(const Plan& plan, const Tile& tile, std::byte* shared,
                                     BulkCopies& copies) {
   const Jump& jump = plan.jumps[0];
+  const std::uint32_t spare = plan.copy_grain() - 1;
   std::uint32_t started = 0;
 #pragma unroll 1
   for (std::uint32_t segment = threadIdx.x % kWarpSize * (kThreads / kWarpSize) + threadIdx.x / kWarpSize;;
        segment += kThreads) {
     const std::uint32_t begin = tile.lead + segment * jump.pitch.value;
     if (begin >= tile.end) break;
-    const std::uint32_t at = begin / kChunkBytes * kChunkBytes;
-    const std::uint32_t bytes =
-        round_up<std::uint32_t>(std::min(begin + tile.segment_bytes, tile.end), kChunkBytes) - at;
+    const std::uint32_t at = begin & ~spare;
+    const std::uint32_t bytes = ((std::min(begin + tile.segment_bytes, tile.end) + spare) & ~spare) - at;
     copies.start(shared + at, tile.chunks + at + segment * jump.skipped_bytes, bytes);
     started += bytes;
   }

@@ -21,8 +21,10 @@ constexpr std::uint64_t kMostBlocks = 8192;              // beyond this, a block
 constexpr std::uint32_t kLongSegmentBytes = 1024;
 constexpr std::uint32_t kShortSegmentBytes = 96;
 
-constexpr int kSectorBytes = 32;  // device memory is read in these, so a gap no longer costs nothing
-constexpr int kBankBytes = 128;   // one word in each bank of shared memory
+// Below this, keeping its cache lines would pad a segment by too much.
+constexpr std::int64_t kPaddedSegmentBytes = 256;
+
+constexpr int kBankBytes = 128;  // one word in each bank of shared memory
 
 std::span<BoxAxis> axes_of(Plan& plan) { return std::span(plan.axes).first(plan.rank); }
 
@@ -172,6 +174,7 @@ std::int64_t lay_out(Plan& plan, bool aligned) {
   std::int64_t span = plan.element_bytes;
   std::uint32_t lanes = 1;  // threads on the axes so far
   bool past_segment = false;
+  plan.keeps_cache_lines = false;
   for (BoxAxis& axis : axes_of(plan)) {
     const std::int64_t stride = axis.extent == 1 ? 0 : std::abs(axis.stride_bytes);
     // A warp that reads several rows at once meets few bank conflicts if they lie an odd number of its reads
@@ -192,9 +195,11 @@ std::int64_t lay_out(Plan& plan, bool aligned) {
     }
     std::int64_t pitch = stride;
     if (axis.is_outer) {
-      // No chunk may hold bytes of two segments.
-      const std::int64_t least = aligned ? span : span + kChunkBytes - 1;
-      pitch = least + ((stride - least) & (kChunkBytes - 1));
+      plan.keeps_cache_lines = !past_segment && !shares_warp && span >= kPaddedSegmentBytes &&
+                               stride % kCacheLineBytes != 0 && plan.skew.axis == kNoAxis;
+      // No grain of a copy may hold bytes of two segments.
+      const std::int64_t least = aligned && !plan.keeps_cache_lines ? span : span + plan.copy_grain() - 1;
+      pitch = least + ((stride - least) & (plan.tile_grain() - 1));
       while (conflicts(pitch)) pitch += kChunkBytes;
       past_segment = true;
     }
@@ -202,8 +207,12 @@ std::int64_t lay_out(Plan& plan, bool aligned) {
     span += (axis.extent - 1) * pitch;
     lanes *= axis.threads.value;
   }
-  if (plan.skew.axis != kNoAxis) span += span / plan.skew.segment_bytes * kChunkBytes;
-  return span + 2 * kChunkBytes;
+  if (plan.skew.axis != kNoAxis) {
+    span += span / plan.skew.segment_bytes * kChunkBytes;
+  } else if (!past_segment) {
+    plan.keeps_cache_lines = span >= kLongSegmentBytes;
+  }
+  return span + 2 * plan.tile_grain();
 }
 
 // Gaps and padding take room too, so the box shrinks, to 3/4, 1/2, 3/8 and so on, until it fits.
@@ -213,7 +222,11 @@ void fit_box(Plan& plan) {
     shape_box(plan, budget);
     seat_sharers(plan);
     add_rounds(plan, budget);
-    if (lay_out(plan, false) <= kMostTileBytes) return;
+    const std::int64_t bytes = lay_out(plan, false);
+    // Blocks whose rows meet within a sector both read it, and with smaller tiles they do so closer in time.
+    const bool shares_sectors =
+        plan.keeps_cache_lines && std::ranges::any_of(axes_of(plan), &BoxAxis::is_outer);
+    if (bytes <= (shares_sectors ? kTileBytes * 3 / 4 : kMostTileBytes)) return;
   }
 }
 
@@ -286,7 +299,8 @@ void describe_copy(Plan& plan) {
     plan.sweep = {segments, SmallDivisor::of(width), segments * pitch,
                   segments * (pitch + plan.jumps[0].skipped_bytes)};
   }
-  plan.suits_bulk = segment_bytes >= (plan.sweep.segments > 0 ? kLongSegmentBytes : kShortSegmentBytes);
+  plan.suits_bulk = plan.keeps_cache_lines ||
+                    segment_bytes >= (plan.sweep.segments > 0 ? kLongSegmentBytes : kShortSegmentBytes);
 }
 
 // An estimate, in the time that a block takes for one tile on a full GPU.

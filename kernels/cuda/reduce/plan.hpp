@@ -16,12 +16,14 @@
 #include <cstdint>
 
 #include "kernels/core/reduction.hpp"
+#include "kernels/cuda/warp.hpp"
 
 namespace monitor::kernels::cuda::reduce {
 
 inline constexpr int kThreads = 128;
-inline constexpr int kWarpSize = 32;
 inline constexpr int kChunkBytes = 16;
+inline constexpr int kSectorBytes = 32;      // device memory is read in these
+inline constexpr int kCacheLineBytes = 128;  // and asked for in these
 inline constexpr int kBatch = 16;
 inline constexpr int kShortBatch = 8;     // for what is left of a line
 inline constexpr int kTinyBatch = 4;      // for a result with no more elements
@@ -105,6 +107,9 @@ struct Plan {
   bool is_tiny;             // a result has one tiny batch, and its place is its ordinal
   bool batches_are_chunks;  // their elements are adjacent and aligned
 
+  // Each byte has the same place in a cache line of shared memory as in the tensor, and whole sectors are
+  // copied. Otherwise a bulk copy makes twice the requests of the L2 cache, which then sets the pace.
+  bool keeps_cache_lines;
   bool suits_bulk;  // its segments are long, and on one outer axis at most
   Sweep sweep;
   Skew skew;
@@ -123,6 +128,14 @@ struct Plan {
 
   std::uint64_t result_count;
   Placement placement;
+
+  // The alignment of a tile's start, and of a bulk copy's two ends.
+  [[nodiscard]] MONITOR_HD std::uint32_t tile_grain() const {
+    return keeps_cache_lines ? kCacheLineBytes : kChunkBytes;
+  }
+  [[nodiscard]] MONITOR_HD std::uint32_t copy_grain() const {
+    return keeps_cache_lines ? kSectorBytes : kChunkBytes;
+  }
 };
 
 // It depends on no property of the GPU, and its number of parts does not depend on the tensor's address.

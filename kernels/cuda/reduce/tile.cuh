@@ -9,9 +9,9 @@ struct Tile {
   std::uint64_t ordinal;     // of its first element's result
   std::uint64_t index;       // of its first element
   std::uint64_t last_seats;  // for each axis, a byte with the last thread that has work
-  const std::byte* chunks;   // the chunk that holds its lowest byte
+  const std::byte* chunks;   // the chunk or cache line that holds its lowest byte
   std::uint32_t part;        // past the plan's last once the block is done
-  std::uint32_t lead;        // the bytes of that chunk that come before it
+  std::uint32_t lead;        // the bytes of that one that come before it
   std::uint32_t end;         // of its bytes in shared memory
   std::uint32_t first;       // where its first element lies there
   std::uint32_t segment_bytes;
@@ -49,8 +49,8 @@ __device__ inline void locate_box(const Plan& plan, std::uint64_t column, std::u
     first += descends ? shared_reach : 0;
     segment_bytes += axis.is_outer ? 0 : shared_reach;
   }
-  const std::uint32_t lead = reinterpret_cast<std::uintptr_t>(plan.data + lowest) % kChunkBytes;
-  const std::uint32_t trail = -(lead + end) % kChunkBytes;
+  const std::uint32_t lead = reinterpret_cast<std::uintptr_t>(plan.data + lowest) & (plan.tile_grain() - 1);
+  const std::uint32_t trail = -(lead + end) & (plan.copy_grain() - 1);
   tile.ordinal = ordinal;
   tile.index = index;
   tile.last_seats = last_seats;
