@@ -16,8 +16,10 @@ __global__ void __launch_bounds__(kBlockThreads, kBlocksPerMultiprocessor)
   if (threadIdx.x == 0) block().output = address;
 
   const Sums own = with_dtype(block_task().dtype, [](auto type) { return WarpScan<type()>().scan(); });
-  const Sums sums = merge_warp(own);
-  if (lane_index() == 0) warp_summary().sums = sums;
+  if (__any_sync(~0U, own.moments.count() > 0)) {  // a small tensor leaves most warps with nothing
+    const Sums sums = merge_warp(own);
+    if (lane_index() == 0) warp_summary().sums = sums;
+  }
   __syncthreads();
   if (warp_index() == 0) merge_parts(block().warp_summaries, kBlockWarps, block().summary);
 

@@ -70,6 +70,13 @@ struct OwnBins {
   std::uint32_t first_bin = warp_index() * kRounds * kWarpSize + lane_index();
 
   [[nodiscard]] __device__ std::uint32_t bin_at(int round) const { return first_bin + round * kWarpSize; }
+
+  [[nodiscard]] __device__ bool any() const {
+    std::uint64_t bits = 0;
+#pragma unroll
+    for (const std::uint64_t count : counts) bits |= count;
+    return bits != 0;
+  }
 };
 
 // Leaves a global table clear for the next launch.
@@ -112,6 +119,8 @@ __device__ inline void take_other_count(std::uint32_t bin, DType dtype, std::uin
 
 // Adds the warp's counts to the entry, and notes and returns how many of its bins are occupied.
 __device__ inline std::uint32_t tally(OwnBins& own) {
+  if (lane_index() == 0) block().warp_bins[warp_index()] = 0;
+  if (!__any_sync(~0U, own.any())) return 0;
   const DType dtype = block_task().dtype;
   constexpr int kLast = OwnBins::kRounds - 1;
   Partial& partial = block().entry.partial;
@@ -196,9 +205,21 @@ __device__ inline void finish_task(const ScanArguments& arguments, const ScanOut
   copy_in_block(entry, output.entry(task.place));
 }
 
+// Leaves one for each thread. A thread's loads do not wait for each other, as those of a warp's rounds do.
+__device__ inline void shorten_totals(const ScanArguments& arguments) {
+  Totals own = arguments.totals[threadIdx.x];
+#pragma unroll 2
+  for (std::uint32_t task = threadIdx.x + kBlockThreads; task < arguments.task_count; task += kBlockThreads)
+    own = merge(own, arguments.totals[task]);
+  arguments.totals[threadIdx.x] = own;
+  __syncthreads();
+}
+
 __device__ inline void finish_list(const ScanArguments& arguments, const ScanOutput& output) {
   Totals& totals = block().warp_totals[0];
-  merge_in_block(arguments.totals, arguments.task_count, block().warp_totals, totals);
+  if (arguments.task_count > 2 * kBlockThreads) shorten_totals(arguments);
+  const std::uint32_t left = arguments.task_count > 2 * kBlockThreads ? kBlockThreads : arguments.task_count;
+  merge_in_block(arguments.totals, left, block().warp_totals, totals);
   if (threadIdx.x == 0) {
     *arguments.progress = 0;
     const std::size_t wanted = bins_offset(arguments.task_count) + block().list_bins * sizeof(BinCount);
