@@ -1,4 +1,5 @@
 // The non-finite check on the host, beside a plain read by the same threads.
+#include <algorithm>
 #include <cmath>
 #include <cstring>
 #include <set>
@@ -34,8 +35,11 @@ void measure(const GradientSet& set) {
       check();
       if (found != (byte == 0 ? 0 : 1)) throw std::runtime_error("the check gave a wrong result");
     }
-    const double ceiling_ms = cpu_read_ceiling_ms(memory, threads);
-    const double ms = median_wall_ms(check);
+    // In turns, since a shared machine's memory changes pace. The round with the middle share counts.
+    std::array<std::pair<double, double>, 3> rounds;
+    for (auto& round : rounds) round = {cpu_read_ceiling_ms(memory, threads), median_wall_ms(check)};
+    std::ranges::sort(rounds, {}, [](const auto& round) { return round.first / round.second; });
+    const auto [ceiling_ms, ms] = rounds[1];
     print_row({"check", set.name, std::string(name_of(set.dtype)), std::to_string(threads), as_ms(ceiling_ms),
                as_ms(ms), as_share(ceiling_ms, ms)});
   }

@@ -12,16 +12,20 @@ constexpr std::uint64_t kTilesPerTask = 1024;
 
 using Line [[gnu::vector_size(64)]] = std::uint64_t;
 
-// One core keeps more of its memory's bandwidth busy when it follows several streams.
-constexpr std::size_t kStreams = 4;
+// One core keeps more of its memory's bandwidth busy when it follows several streams, and when it asks
+// for the next page's lines itself, since the hardware's prefetching stops at the end of a page.
+constexpr std::size_t kStreams = 8;
+constexpr std::size_t kAheadBytes = 1024;
 
 MONITOR_CLONED bool find_in_run(WordTest test, const std::byte* data, std::size_t bytes) {
   const std::size_t stream_bytes = bytes / (kStreams * sizeof(Line)) * sizeof(Line);
   Line line_marks{};
   for (std::size_t at = 0; at < stream_bytes; at += sizeof(Line)) {
     for (std::size_t stream = 0; stream < kStreams; ++stream) {
+      const std::byte* next = data + stream * stream_bytes + at;
+      __builtin_prefetch(next + kAheadBytes);
       Line line;
-      std::memcpy(&line, data + stream * stream_bytes + at, sizeof(line));
+      std::memcpy(&line, next, sizeof(line));
       test.mark(line, line_marks);
     }
   }
