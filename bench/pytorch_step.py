@@ -58,7 +58,7 @@ class Bench:
         while time.perf_counter() < deadline:
             self.once_ms(work)
 
-    def median_ms(self, work: Work, warm_up_s: float = 0.0, repeats: int = 25) -> float:
+    def median_ms(self, work: Work, warm_up_s: float = 0.0, repeats: int = 51) -> float:
         self.warm_up(work, warm_up_s)
         return statistics.median(self.once_ms(work) for _ in range(3 if self.tiny else repeats))
 
@@ -99,6 +99,9 @@ def monitored_step(bench: Bench, model: nn.Module) -> list[object]:
     gradients, optimizer = gradients_of(model), Idle(model)
     norm_ms = bench.median_ms(lambda: get_total_norm(gradients))
     histograms_ms = min(bench.once_ms(lambda: histograms(gradients)) for _ in range(3))
+    named = {name: parameter.grad for name, parameter in model.named_parameters()}
+    with libmonitor.Run(placement="in_process") as plain:
+        direct_ms = bench.median_ms(lambda: plain.step(named))
     run = watch(model, optimizer, placement="in_process")
     own_ms = bench.median_ms(optimizer.step)
     closed(run, model)
@@ -106,7 +109,7 @@ def monitored_step(bench: Bench, model: nn.Module) -> list[object]:
     daemon_ms = bench.median_ms(optimizer.step, WARM_UP_S)
     place = closed(run, model)
     ratios = [norm_ms / own_ms, daemon_ms - own_ms, histograms_ms / daemon_ms]
-    return [len(gradients), norm_ms, histograms_ms, own_ms, daemon_ms, place, *ratios]
+    return [len(gradients), norm_ms, histograms_ms, direct_ms, own_ms, daemon_ms, place, *ratios]
 
 
 def scaler_step(bench: Bench, model: nn.Module) -> list[object]:
@@ -163,11 +166,17 @@ def training(bench: Bench, workload: models.Workload, size: int, micro_batches: 
     )
     watched, optimizer = training_step(workload, size, micro_batches)
     run = watch(workload.model, optimizer)
-    bench.warm_up(lambda: (plain(), watched()), 2 * WARM_UP_S)
-    rounds = [(bench.once_ms(plain, 2), bench.once_ms(watched, 2)) for _ in range(1 if bench.tiny else 7)]
-    slower = sorted(100 * (after / before - 1) for before, after in rounds)
+
+    def take_turns() -> tuple[float, float]:
+        return bench.once_ms(plain), bench.once_ms(watched)
+
+    # The daemon takes over once the gradients have stopped moving to new memory and its worker has started.
+    for _ in range(1 if bench.tiny else 12):
+        take_turns()
+    rounds = [take_turns() for _ in range(2 if bench.tiny else 25)]
+    slower = [100 * (after / before - 1) for before, after in rounds]
     medians = map(statistics.median, zip(*rounds, strict=True))
-    spread = f"{slower[0]:.2f} to {slower[-1]:.2f}"
+    spread = "{0:.2f} to {2:.2f}".format(*statistics.quantiles(slower))
     return [
         workload.name,
         f"{micro_batches} x {size}",
@@ -221,7 +230,7 @@ def main() -> None:
 
     print_head(
         "A monitored step until the GPU is done, ms",
-        "Set | Tensors | get_total_norm | Histograms | In process | Daemon | Its placement | "
+        "Set | Tensors | get_total_norm | Histograms | Run.step | In process | Daemon | Its placement | "
         "get_total_norm / in process | Daemon - in process | Histograms / daemon",
     )
     scaler_rows = []
@@ -242,7 +251,7 @@ def main() -> None:
 
     print_head(
         "A training step under bfloat16 autocast, watched with the default settings",
-        "Model | Batches | Plain, ms | Watched, ms | Slower, % | Range, % | Placement",
+        "Model | Batches | Plain, ms | Watched, ms | Slower, % | Quartiles, % | Placement",
     )
     for build, size, micro_batches in ((models.gpt2, 16, 1), (models.gpt2, 4, 8), (models.vit, 256, 1)):
         gc.collect()
