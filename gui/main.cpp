@@ -105,6 +105,7 @@ void take_screenshot(const Options& options) {
   Window window(options.size, options.scale, true);
   Source source(options.places);
   source.open({});
+  if (const auto absent = source.find_absent({}); !absent.empty()) throw std::runtime_error(absent.front());
   Errands errands([] {});
   Dashboard dashboard(source, errands);
   View view = options.view;

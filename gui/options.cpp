@@ -41,12 +41,11 @@ void declare_selection(CLI::App& app, View& view) {
 }
 
 void declare_places(CLI::App& app, Places& places) {
-  auto* connect =
-      app.add_option("--connect", places.socket, "A daemon's query socket (default: that of MONITOR_DIR)")
-          ->type_name("SOCKET");
-  auto* ssh = app.add_option("--ssh", places.host, "Reach the daemon of this host through your ssh")
-                  ->type_name("HOST")
-                  ->excludes(connect);
+  app.add_option("--connect", places.sockets, "A daemon's query socket (default: that of MONITOR_DIR)")
+      ->type_name("SOCKET");
+  auto* ssh = app.add_option("--ssh", places.hosts,
+                             "Reach a host's daemon through your ssh. The runs of several daemons are merged")
+                  ->type_name("HOST");
   app.add_option("--remote-command", places.monitorctl, "What runs monitorctl there, for the remote shell")
       ->type_name("COMMAND")
       ->capture_default_str()

@@ -1,6 +1,6 @@
 """Measures the dashboard on a stored run: opening, frames, memory and idling. Needs a display and xdotool.
 
-Usage: xvfb-run -a -s "-screen 0 1600x900x24" python speed.py RUN
+Usage: xvfb-run -a -s "-screen 0 1600x900x24" python speed.py RUN [VIEW...]
 """
 
 import json
@@ -13,7 +13,7 @@ import time
 from pathlib import Path
 
 VIEWS = ("overview", "model", "tensor", "scale", "explanation")
-OPENINGS, MOVES, IDLE_S = 3, 20, 5
+OPENINGS, MOVES, IDLE_S = 3, 10, 3
 
 
 class Window:
@@ -35,14 +35,11 @@ class Window:
             frame, microseconds = header.split()
             self.frame_ms[int(frame)] = int(microseconds) / 1000
 
-    def seconds_until_loaded(self) -> tuple[float, float]:
-        """Until the run is on the screen, and until the view's last plot is."""
-        while "1 Overview" not in self.text:
+    def seconds_until_loaded(self) -> float:
+        """Until the view's last plot is on the screen."""
+        while "1 Overview" not in self.text or "Loading" in self.text:
             self.look()
-        shown = time.monotonic() - self.start
-        while "Loading" in self.text:
-            self.look()
-        return shown, time.monotonic() - self.start
+        return time.monotonic() - self.start
 
     def settle(self, seconds: float) -> None:
         """Until no frame has come for so long."""
@@ -59,13 +56,13 @@ class Window:
     def work(self) -> None:
         """Hovers, zooms, pans and scrubs."""
         for move in range(MOVES):
-            self.do("mousemove", 700 + 30 * move, 230)
+            self.do("mousemove", 700 + 60 * move, 230)
         for _ in range(MOVES // 2):
             self.do("click", 4)
         for y in (230, 82):
             self.do("mousemove", 800, y, "mousedown", 1)
             for move in range(MOVES):
-                self.do("mousemove", 800 + 40 * move, y)
+                self.do("mousemove", 800 + 75 * move, y)
             self.do("mouseup", 1)
         self.settle(1.5)
 
@@ -86,8 +83,10 @@ def cpu_seconds(pid: int) -> float:
 def measure(folder: Path, run: str, view: str, daemon: int) -> str:
     openings = []
     for opening in range(OPENINGS):
+        daemon_before = cpu_seconds(daemon)
         window = Window(folder, run, view)
-        openings.append(window.seconds_until_loaded())
+        wall = window.seconds_until_loaded()
+        openings.append((wall, cpu_seconds(window.process.pid) + cpu_seconds(daemon) - daemon_before))
         if opening < OPENINGS - 1:
             window.close()
     window.settle(1.5)
@@ -102,16 +101,16 @@ def measure(folder: Path, run: str, view: str, daemon: int) -> str:
     ]
     peak_mb = window.peak_mb()
     window.close()
-    shown, loaded = (statistics.median(times) for times in zip(*openings, strict=True))
+    wall, cpu = (statistics.median(times) for times in zip(*openings, strict=True))
     times = " / ".join(f"{frames[round(share * (len(frames) - 1))]:.1f}" for share in (0.5, 0.95, 1))
     return (
-        f"| {view} | {shown:.2f} / {loaded:.2f} | {times} | {peak_mb:.0f} | {idle[0]:.1%} / {idle[1]:.1%} |"
+        f"| {view} | {wall:.2f} / {cpu:.2f} | {times} | {peak_mb:.0f} | {idle[0]:.1%} / {idle[1]:.1%} |"
     )
 
 
 def main() -> None:
     status = subprocess.run(["monitorctl", "status", "--json"], check=True, stdout=subprocess.PIPE).stdout
-    print("| View | Shown / loaded, s | Frame median / 95% / most, ms | Peak MB | Idle window / daemon |")
+    print("| View | Open wall / CPU, s | Frame median / 95% / most, ms | Peak MB | Idle window / daemon |")
     print("|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         for view in sys.argv[2:] or VIEWS:

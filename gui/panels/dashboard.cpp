@@ -9,7 +9,8 @@ namespace monitor::gui {
 namespace {
 
 // In the order of Page.
-constexpr std::array kTabs{"1 Overview", "2 Model", "3 Tensor", "4 Loss scale", "5 Explanation", "6 Run"};
+constexpr std::array kTabs{"1 Overview",    "2 Model", "3 Tensor", "4 Loss scale",
+                           "5 Explanation", "6 Run",   "7 Ranks"};
 
 void handle_step_keys(Frame& frame) {
   const Snapshot& snapshot = frame.snapshot;
@@ -111,7 +112,7 @@ void Dashboard::draw_sidebar(Frame& frame, Box box) {
 
 void Dashboard::draw_run(Frame& frame, Box box) {
   frame.view.buckets =
-      std::clamp<std::uint64_t>(std::bit_ceil(static_cast<unsigned>(box.size().x * 0.8F)), 2, 2048);
+      std::clamp<std::uint64_t>(std::bit_floor(static_cast<unsigned>(box.size().x * 1.1F)), 2, 2048);
   ask_for_shared(frame);
   table_.move_selection(frame);
   draw_tabs(frame.layout.page, box.cut_top(ImGui::GetFrameHeight(), card_gap()));
@@ -128,6 +129,8 @@ void Dashboard::draw_run(Frame& frame, Box box) {
       return scale_page_.draw(frame, box);
     case Page::explanation:
       return draw_explanation(frame, box);
+    case Page::ranks:
+      return ranks_page_.draw(frame, box);
     case Page::run: {
       const Card card("facts", box, true);
       return draw_run_facts(frame);

@@ -5,6 +5,7 @@
 
 #include "gui/panels/lanes.hpp"
 #include "gui/panels/panels.hpp"
+#include "gui/panels/ranks_page.hpp"
 #include "gui/panels/scale_page.hpp"
 #include "gui/panels/tensor_page.hpp"
 
@@ -47,6 +48,7 @@ class Dashboard {
   HeatMap heat_map_;
   TensorPage tensor_page_;
   ScalePage scale_page_;
+  RanksPage ranks_page_;
   ExplanationPanel explanation_;
 };
 

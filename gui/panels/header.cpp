@@ -9,7 +9,7 @@ namespace {
 constexpr std::size_t kNameCharacters = 28;
 
 constexpr auto kKeys = std::to_array<std::pair<const char*, const char*>>({
-    {"1 to 6", "Go to a view"},
+    {"1 to 7", "Go to a view"},
     {"Space", "Pause, or resume and show the whole run"},
     {"← →", "Previous or next step; with Shift, a twentieth of the plot"},
     {"Home, End", "First or last step"},
@@ -47,6 +47,11 @@ void draw_run(const Frame& frame, float limit) {
     add(elided(printable(run.name), kNameCharacters), ink.text, limit);
   }
   add(state_text(run), mark_of(run).color, limit);
+  if (run.rank_count < run.world_size) {
+    add(std::format("only {} of {} ranks", run.rank_count, run.world_size), ink.warning, limit);
+  } else if (run.world_size > 1) {
+    add(counted(run.world_size, "rank"), ink.dim, limit);
+  }
   if (run.gap_steps > 0) add(grouped(run.gap_steps) + " lost", ink.warning, limit);
   if (const query::RunRow* other = frame.other_run()) {
     add("against " + elided(printable(other->name), kNameCharacters), ink.other, limit);
@@ -82,7 +87,8 @@ std::pair<std::string, ImU32> connection_of(const Frame& frame) {
     case Connection::connecting:
       return {"○ connecting" + there, ink.dim};
     case Connection::connected:
-      return {"● connected" + there, ink.good};
+      if (frame.snapshot.absent.empty()) return {"● connected" + there, ink.good};
+      return {std::format("▲ {} of {} away", frame.snapshot.absent.size(), host), ink.warning};
     default:
       return {"◆ not connected" + there, ink.critical};
   }
@@ -146,6 +152,9 @@ void Header::draw(Frame& frame) {
 
   if (snapshot.run && snapshot.connection == Connection::lost) {
     wrapped("Showing what was last known, and retrying: " + printable_lines(snapshot.problem), ink.critical);
+  }
+  if (snapshot.connection == Connection::connected && !snapshot.absent.empty()) {
+    wrapped("Retrying: " + printable_lines(snapshot.absent.front()), ink.warning);
   }
   if (ImGui::IsMouseReleased(ImGuiMouseButton_Left) || pressed(ImGuiKey_Escape)) notice.clear();
   if (!notice.empty()) wrapped(printable(notice), ink.blue);

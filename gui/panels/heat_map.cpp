@@ -222,7 +222,8 @@ void HeatMap::draw_names(const std::optional<TensorKey>& key, const Heat& heat, 
   for (std::size_t i = stride / 2; i < tensors.size(); i += stride) {
     const bool gives_way =
         selected < tensors.size() && std::abs(middle_of(i) - middle_of(selected)) < em(0.89F);
-    if (!gives_way) write(i, ink.dim);
+    const bool is_crowded = i >= stride && middle_of(i) - middle_of(i - stride) < em(0.8F);
+    if (!gives_way && !is_crowded) write(i, ink.dim);
   }
   if (selected == tensors.size()) return;
   write(selected, ink.text);

@@ -99,6 +99,7 @@ void describe(const Frame& frame, double place) {
                                      {"bad loss", bucket->non_finite_loss_steps},
                                      {"skipped", bucket->skipped_steps},
                                      {"no gradient", bucket->absent_steps},
+                                     {"lacking a rank", bucket->incomplete_steps},
                                      {"lost", bucket->gap_steps}}) {
     if (steps > 0) row(label, counted(steps, "step"));
   }

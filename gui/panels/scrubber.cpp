@@ -17,6 +17,7 @@ std::pair<std::string, ImU32> note_on(const Frame& frame) {
   const auto& step = frame.snapshot.step;
   if (!frame.step()) return {"no steps yet", ink.dim};
   if (!step) return {"not recorded", ink.warning};
+  if (!step->complete) return {"incomplete: lacks ranks", ink.warning};
   if (step->skipped.value_or(false)) return {step->spiked ? "skipped for its norm" : "skipped", ink.warning};
   return {step->placement == "daemon" ? "scanned by the daemon" : "scanned in process", ink.dim};
 }

@@ -38,7 +38,14 @@ std::optional<Snapshot> Feed::read(const View& view, const Snapshot& known, bool
   } catch (const query::Unreachable& error) {
     return lose_connection(view, known, error.what());
   }
-  return refresh(source_.client(), view, known, relist);
+  std::vector<std::string> absent = relist ? source_.find_absent(stop) : known.absent;
+  // With a daemon more or fewer, a job's merged steps and alerts are others.
+  const bool starts_over = absent != known.absent;
+  std::optional<Snapshot> stale =
+      starts_over ? lose_connection(view, known, "the daemons have changed") : std::nullopt;
+  std::optional<Snapshot> next = refresh(source_.client(), view, stale ? *stale : known, relist);
+  if (next) next->absent = std::move(absent);
+  return next;
 }
 
 void Feed::poll(const std::stop_token& stop) {

@@ -23,6 +23,7 @@ void for_each_setting(auto& layout, auto visit) {
   visit("scale_left", layout.scale_left);
   visit("explanation_top", layout.explanation_top);
   visit("explanation_left", layout.explanation_left);
+  visit("ranks_top", layout.ranks_top);
   visit("metric", layout.metric);
   visit("relative", layout.relative);
   visit("scalar", layout.scalar);

@@ -9,10 +9,10 @@
 
 namespace monitor::gui {
 
-enum class Page : std::uint8_t { overview, model, tensor, scale, explanation, run };
+enum class Page : std::uint8_t { overview, model, tensor, scale, explanation, run, ranks };
 
 constexpr auto names_of(Page) {
-  return std::array{"overview", "model", "tensor", "scale", "explanation", "run"};
+  return std::array{"overview", "model", "tensor", "scale", "explanation", "run", "ranks"};
 }
 
 enum class Theme : std::uint8_t { dark, light };
@@ -34,6 +34,7 @@ struct Layout {
   float scale_left = 0.46F;
   float explanation_top = 0.36F;
   float explanation_left = 0.58F;
+  float ranks_top = 0.55F;
 
   std::string metric = "l2_norm";  // of the heat map and the sparklines
   bool relative = true;            // to each tensor's own baseline

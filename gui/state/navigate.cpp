@@ -33,6 +33,7 @@ void pause(View& view, const Snapshot& snapshot) {
   view.run = snapshot.run->id;  // a newer run no longer takes over
   view.span = visible_span(view, snapshot);
   view.step = selected_step(view, snapshot);
+  view.tensor = selected_tensor(view, snapshot);  // or it would be lost at a step without tensors
 }
 
 void resume(View& view) {

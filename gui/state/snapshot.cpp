@@ -11,7 +11,7 @@ namespace {
 
 bool same_progress(const query::RunRow& a, const query::RunRow& b) {
   const auto progress = [](const query::RunRow& run) {
-    return std::tie(run.id, run.state, run.steps, run.gap_steps, run.warnings, run.criticals);
+    return std::tie(run.id, run.state, run.steps, run.gap_steps, run.warnings, run.criticals, run.rank_count);
   };
   return progress(a) == progress(b);
 }

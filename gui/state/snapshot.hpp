@@ -15,7 +15,8 @@ enum class Connection : std::uint8_t { connecting, connected, lost };
 struct Snapshot {
   View view;
   Connection connection = Connection::connecting;
-  std::string problem;  // why the connection is lost, or the run cannot be shown
+  std::string problem;              // why the connection is lost, or the run cannot be shown
+  std::vector<std::string> absent;  // why some of several daemons are left out
 
   // While the connection is lost, these keep what was last known.
   std::vector<query::RunRow> runs;  // oldest first

@@ -23,6 +23,7 @@ class Tunnel {
   Tunnel(const Tunnel&) = delete;
   Tunnel& operator=(const Tunnel&) = delete;
 
+  [[nodiscard]] const std::string& host() const { return host_; }
   [[nodiscard]] std::filesystem::path socket() const { return folder_ / "query"; }
 
   // Logs in if need be, starts the remote daemon if none runs, and makes socket() lead to it. Blocks for as

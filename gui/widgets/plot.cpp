@@ -30,6 +30,8 @@ Plot::Outside::Outside() {
 Plot::Plot(const char* id, Box place, Span across, Span up, double least_width)
     : canvas(*ImGui::GetWindowDrawList()), box(place), across_(across), up_(up) {
   ImGui::SetCursorScreenPos(box.top_left());
+  // ImPlot would take any turn of the wheel, of ten notches or a touchpad's tenth, for one notch.
+  ImPlot::GetInputMap().ZoomRate = 0.35F * std::abs(ImGui::GetIO().MouseWheel);
   open_ = ImPlot::BeginPlot(id, box.size(), ImPlotFlags_CanvasOnly | ImPlotFlags_NoFrame);
   if (open_) {
     constexpr ImPlotAxisFlags kBare = ImPlotAxisFlags_NoDecorations | ImPlotAxisFlags_NoHighlight;

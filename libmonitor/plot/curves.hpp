@@ -10,7 +10,8 @@ namespace monitor::plot {
 
 enum class Metric : std::uint8_t { loss, grad_norm, loss_scale };
 
-// The worst that happened in a bucket, mildest first. `missing` steps were lost or had no gradient.
+// The worst that happened in a bucket, mildest first. `missing` steps were lost, had no gradient or lack
+// some rank.
 enum class Health : std::uint8_t { finite, skipped, missing, non_finite };
 
 Health health_of(const query::Bucket& bucket);

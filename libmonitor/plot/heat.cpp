@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 #include "libmonitor/model/baseline.hpp"
 #include "libmonitor/plot/words.hpp"
@@ -108,6 +109,75 @@ void shade_departures(Heat& heat) {
   shade_measured(heat);
 }
 
+// A cell's greatest value over the median of the rows' greatest.
+void shade_against_column(Heat& heat) {
+  const query::Grid& grid = heat.grid;
+  heat.measure = Measure::ratio;
+  heat.unit = "times the ranks' median";
+  heat.measured.assign(grid.max.size(), NAN);
+  for (std::size_t column = 0; column < grid.columns.size(); ++column) {
+    std::vector<double> values;
+    for (std::size_t row = 0; row < grid.tensors.size(); ++row)
+      values.push_back(magnitude_at(grid, grid.cell(row, column)));
+    std::erase_if(values, [](double value) { return std::isnan(value); });
+    if (values.empty()) continue;
+    const double usual = median(std::move(values));
+    for (std::size_t row = 0; row < grid.tensors.size(); ++row) {
+      const std::size_t cell = grid.cell(row, column);
+      const double value = magnitude_at(grid, cell);
+      heat.measured[cell] = static_cast<float>(value == usual ? 1 : value / usual);
+    }
+  }
+  shade_measured(heat);
+}
+
+query::Grid grid_of(const query::RankSeries& series, Metric metric) {
+  // All ranks' buckets have the same bounds, but a rank may lack some of a bucket's steps.
+  const auto index_of = [&](const query::Bucket& bucket) {
+    return bucket.first_step & -static_cast<std::int64_t>(series.width);
+  };
+  std::map<std::int64_t, query::Column> columns;
+  for (const query::RankRow& rank : series.ranks) {
+    for (const query::Bucket& bucket : rank.buckets) {
+      query::Column& column =
+          columns.try_emplace(index_of(bucket), query::Column{bucket.first_step, bucket.last_step})
+              .first->second;
+      column = {std::min(column.first_step, bucket.first_step), std::max(column.last_step, bucket.last_step),
+                std::max(column.steps, bucket.steps)};
+    }
+  }
+  query::Grid grid{.width = series.width};
+  for (const auto& [index, column] : columns) grid.columns.push_back(column);
+  grid.max.assign(series.ranks.size() * columns.size(), NAN);
+  grid.min = grid.max;
+  grid.non_finite.resize(grid.max.size());
+  for (const query::RankRow& rank : series.ranks) {
+    for (const query::Bucket& bucket : rank.buckets) {
+      const std::size_t cell =
+          grid.cell(grid.tensors.size(), *column_at(grid.columns, static_cast<double>(bucket.first_step)));
+      const query::Extent extent = extent_of(bucket, metric).value_or(query::Extent{NAN, NAN});
+      grid.min[cell] = static_cast<float>(extent.min);
+      grid.max[cell] = static_cast<float>(extent.max);
+      grid.non_finite[cell] = non_finite_steps(bucket, metric) > 0 ? 1 : 0;
+    }
+    grid.tensors.push_back({"rank " + std::to_string(rank.rank)});
+  }
+  return grid;
+}
+
+Heat shaded(query::Grid grid, void (*shade)(Heat&)) {
+  Heat heat{.grid = std::move(grid)};
+  heat.shades.assign(heat.grid.max.size(), kNoValue);
+  shade(heat);
+  for (std::size_t cell = 0; cell < heat.shades.size(); ++cell) {
+    if (heat.grid.non_finite[cell] != 0) heat.shades[cell] = kNonFinite;
+  }
+  for (std::size_t row = 0; row < heat.grid.tensors.size(); ++row) {
+    heat.rows.emplace(label_of(heat.grid.tensors[row].name, heat.grid.tensors[row].kind), row);
+  }
+  return heat;
+}
+
 query::Bucket bucket_of(const query::Column& column, query::Extent extent, std::uint8_t non_finite) {
   query::Bucket bucket{.first_step = column.first_step, .last_step = column.last_step, .steps = column.steps};
   bucket.non_finite_steps = non_finite;
@@ -128,16 +198,11 @@ float Heat::level_of(Shade shade) const {
 }
 
 Heat heat_of(query::Grid grid, bool relative) {
-  Heat heat{.grid = std::move(grid)};
-  heat.shades.assign(heat.grid.max.size(), kNoValue);
-  relative ? shade_departures(heat) : shade_magnitudes(heat);
-  for (std::size_t cell = 0; cell < heat.shades.size(); ++cell) {
-    if (heat.grid.non_finite[cell] != 0) heat.shades[cell] = kNonFinite;
-  }
-  for (std::size_t row = 0; row < heat.grid.tensors.size(); ++row) {
-    heat.rows.emplace(label_of(heat.grid.tensors[row].name, heat.grid.tensors[row].kind), row);
-  }
-  return heat;
+  return shaded(std::move(grid), relative ? shade_departures : shade_magnitudes);
+}
+
+Heat heat_of(const query::RankSeries& series, Metric metric, bool relative) {
+  return shaded(grid_of(series, metric), relative ? shade_against_column : shade_magnitudes);
 }
 
 std::vector<Shade> squeeze(const Heat& heat, std::span<const std::size_t> tensors, std::size_t rows) {

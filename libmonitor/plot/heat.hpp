@@ -3,7 +3,8 @@
 
 #include <unordered_map>
 
-#include "libmonitor/plot/axis.hpp"
+#include "libmonitor/plot/curves.hpp"
+#include "libmonitor/query/ranks.hpp"
 #include "libmonitor/query/trends.hpp"
 
 namespace monitor::plot {
@@ -32,6 +33,9 @@ struct Heat {
 // With `relative`, each cell is judged by the tensor's columns before it, as rules judge a step. The first
 // few columns have none, and are judged by one another.
 Heat heat_of(query::Grid grid, bool relative);
+
+// A row for each rank. With `relative`, each cell is judged by the median of its column.
+Heat heat_of(const query::RankSeries& series, Metric metric, bool relative);
 
 // The shades of these tensors in `rows` rows, or in one each when they are fewer.
 std::vector<Shade> squeeze(const Heat& heat, std::span<const std::size_t> tensors, std::size_t rows);

@@ -87,7 +87,7 @@ TEST_CASE("without its daemon the feed keeps the last data, and recovers when on
   test::Trainer trainer("kept");
   trainer.steps(3);
   trainer.close();
-  Source source({.socket = sandbox.paths().query_socket()});  // this one starts no daemon
+  Source source({.sockets = {sandbox.paths().query_socket()}});  // this one starts no daemon
   const Feed feed(source, {}, [] {});
   REQUIRE(shows_step(feed, 2));
 

@@ -1,8 +1,7 @@
 import shutil
-import subprocess
 
 import pytest
-from desktop import Screen, Window
+from desktop import Screen, Window, monitorctl_in
 
 
 @pytest.fixture(scope="session")
@@ -43,4 +42,4 @@ def own_history(tmp_path, monkeypatch):
     """An empty history, for a test that adds runs or stops the daemon."""
     monkeypatch.setenv("MONITOR_DIR", str(tmp_path / "history"))
     yield tmp_path / "history"
-    subprocess.run(["monitorctl", "stop"], check=True, stdout=subprocess.DEVNULL, timeout=60)
+    monitorctl_in(tmp_path / "history", "stop")

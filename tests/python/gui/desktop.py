@@ -1,26 +1,26 @@
 """The real monitor-gui on a virtual screen: real clicks and keys in, and what it drew out."""
 
 import itertools
+import json
+import os
 import re
 import struct
 import subprocess
-import time
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import outputs_support
 
 WIDTH, HEIGHT = 1280, 720
 PATIENCE_S = 60
 
 
 def eventually(condition, complaint=lambda: ""):
-    """The condition's first true value."""
-    deadline = time.monotonic() + PATIENCE_S
-    while not (value := condition()):
-        assert time.monotonic() < deadline, complaint()
-        time.sleep(0.02)
-    return value
+    try:
+        return outputs_support.eventually(condition)
+    except AssertionError as error:
+        raise AssertionError(complaint()) from error
 
 
 class Text(NamedTuple):
@@ -86,6 +86,14 @@ def near(pixels, color):
     return np.all(
         [abs((pixels >> shift & 255).astype(int) - (color >> shift & 255)) < 45 for shift in (0, 8, 16)], 0
     )
+
+
+def monitorctl_in(history, command):
+    environment = {**os.environ, "MONITOR_DIR": str(history)}
+    done = subprocess.run(
+        ["monitorctl", command, "--json"], env=environment, check=True, stdout=subprocess.PIPE
+    )
+    return json.loads(done.stdout)
 
 
 def xdotool(*words):
@@ -159,6 +167,14 @@ class Window:
 
     def see_step(self, step):
         eventually(lambda: self.step() == step, lambda: f"at step {self.step()}, not {step}")
+
+    def x_of_step(self, step, tick=100):
+        """From two numbers along the step axis: 0 and `tick`."""
+        axis = self.all("step")[-1]
+        first, last = (
+            next(t for t in self.all(str(number)) if abs(t.y - axis.y) < 4) for number in (0, tick)
+        )
+        return round(first.x + (last.x - first.x) * step / tick)
 
     def hover(self, x, y):
         before = self.frames()

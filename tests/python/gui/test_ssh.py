@@ -4,13 +4,13 @@ import getpass
 import os
 import shutil
 import signal
-import socket
 import subprocess
 from pathlib import Path
 
 import known_runs as known
 import pytest
-from desktop import eventually
+from desktop import eventually, monitorctl_in
+from outputs_support import free_port
 
 SERVER = """
 ListenAddress 127.0.0.1:{port}
@@ -66,9 +66,7 @@ def remote(desktop, own_history, tmp_path, monkeypatch):
     folder.mkdir()
     for key in ("host", "user"):
         subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", folder / key], check=True)
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    facts = {"folder": folder, "port": port, "user": getpass.getuser()}
+    facts = {"folder": folder, "port": free_port(), "user": getpass.getuser()}
     (folder / "sshd_config").write_text(
         SERVER.format(programs=Path(shutil.which("monitorctl")).parent, **facts)
     )
@@ -87,12 +85,7 @@ def remote(desktop, own_history, tmp_path, monkeypatch):
             yield folder / "history"
         finally:
             server.terminate()
-            stop_daemon(folder / "history")
-
-
-def stop_daemon(history):
-    environment = {**os.environ, "MONITOR_DIR": str(history)}
-    subprocess.run(["monitorctl", "stop"], env=environment, check=True, stdout=subprocess.DEVNULL, timeout=60)
+            monitorctl_in(folder / "history", "stop")
 
 
 def logins(history):
@@ -101,13 +94,13 @@ def logins(history):
 
 def test_a_host_behind_a_jump_host_is_shown_and_found_again(remote, open_window):
     known.record_calm("far away", 12, directory=remote)
-    stop_daemon(remote)
+    monitorctl_in(remote, "stop")
     window = open_window("--ssh", "box")
     window.see("● connected to box")
     window.see("far away")
     window.see_step(11)
 
-    stop_daemon(remote)
+    monitorctl_in(remote, "stop")
     window.press("Left")
     window.see(f"{known.loss(10) + 1:.4g}")
     assert logins(remote) == 2, "one for the gate and one for the box, whatever the daemon does"
@@ -141,3 +134,18 @@ def test_the_remote_command_may_choose_the_history(remote, open_window, own_hist
     known.record_calm("elsewhere", 3)
     window = open_window("--ssh", "gate", "--remote-command", f"MONITOR_DIR='{own_history}' monitorctl")
     window.see("elsewhere")
+
+
+def test_a_host_and_a_socket_are_shown_together_and_the_host_is_found_again(remote, open_window, own_history):
+    known.record_calm("far", 3, directory=remote)
+    known.record_calm("near", 3)
+    near = Path(monitorctl_in(own_history, "status")[0]["log"]).with_name("query.sock")
+    window = open_window("--ssh", "gate", "--connect", near)
+    window.see("far")
+    window.see("near")
+    (ssh,) = children_of(window.process.pid)
+    os.kill(ssh, signal.SIGKILL)
+    eventually(lambda: logins(remote) == 2)
+    known.record_calm("later", 3, directory=remote)
+    window.see("later")
+    window.see("● connected to 2 daemons")

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from desktop import HEIGHT, WIDTH, blemishes, eventually, read_transcript, xdotool
 
-VIEWS = ["overview", "model", "tensor", "scale", "explanation", "run"]
+VIEWS = ["overview", "model", "tensor", "scale", "explanation", "run", "ranks"]
 BLUE, VIOLET, RED, PINK = 0x60AAFF, 0xB896FF, 0xFF6A6A, 0xE8A0C8
 WHEEL_UP = 4
 RULES = """
@@ -41,15 +41,6 @@ def table_names(window):
 def place_of_max(step, name):
     values = known.troubled_gradients(step)[name]
     return r"\[{}, {}\]".format(*np.unravel_index(np.nanargmax(values), values.shape))
-
-
-def x_of_step(window, step):
-    """From the numbers along the step axis."""
-    axis = window.all("step")[-1]
-    first, last = (
-        next(text for text in window.all(number) if abs(text.y - axis.y) < 4) for number in ("0", "100")
-    )
-    return round(first.x + (last.x - first.x) * step / 100)
 
 
 def test_a_click_picks_a_run_and_the_overview_shows_its_figures(open_window):
@@ -113,7 +104,7 @@ def test_scrubbing_keys_and_the_wheel_move_through_a_finished_run(open_window):
     window.see_step(77)
     window.see(brief(known.loss(77)))
 
-    window.hover(x_of_step(window, 30), window.see("gradient norm").y + 20)
+    window.hover(window.x_of_step(30), window.see("gradient norm").y + 20)
     window.see("Step 30")
     window.see(f"{known.loss(30):.9g}")
     xdotool("click", 1)
@@ -127,8 +118,8 @@ def test_scrubbing_keys_and_the_wheel_move_through_a_finished_run(open_window):
 def test_the_heat_map_shows_where_a_spike_and_a_nan_are(open_window, desktop):
     window = open_window("--view", "model", "--tensor", "head.weight")
     window.see("usual")
-    spike = x_of_step(window, known.SPIKE_STEP), window.see(known.SPIKE_TENSOR).y
-    bad = x_of_step(window, known.NAN_STEP), window.see(known.NAN_TENSOR).y
+    spike = window.x_of_step(known.SPIKE_STEP), window.see(known.SPIKE_TENSOR).y
+    bad = window.x_of_step(known.NAN_STEP), window.see(known.NAN_TENSOR).y
     top, bottom = window.see("embed.weight").top, window.all("step")[-1].top - 8
     pixels = desktop.pixels()[top:bottom, spike[0] - 300 : bad[0] + 50]
     rows, columns = np.nonzero(pixels == RED)
@@ -213,8 +204,8 @@ def test_another_run_is_laid_over_this_one(open_window, desktop):
     window.click(r"\+ overlay")
     window.see(f"vs {brief(known.loss(100) + 1)}")
     window.see(brief(known.loss(100)))
-    assert abs(max(window.all(".*calm")).right - x_of_step(window, 149)) < 8  # the label at its line's end
-    lane = desktop.pixels()[window.see("loss").top : window.see("gradient norm").top, x_of_step(window, 60)]
+    assert abs(max(window.all(".*calm")).right - window.x_of_step(149)) < 8  # the label at its line's end
+    lane = desktop.pixels()[window.see("loss").top : window.see("gradient norm").top, window.x_of_step(60)]
     redder, bluer = lane >> 16 > (lane & 255) + 8, lane & 255 > (lane >> 16) + 60
     assert np.any(redder[: bluer.argmax()]), "its loss is higher by 1"
     window.rest()
