@@ -51,7 +51,7 @@ class Transcript {
     const bool follows = gap > -0.2F && gap < 1.02F && std::abs(pen.y - run_->box.Min.y) < 0.5F;
     if (!follows || corner.col != run_->color) {
       end_run();
-      run_ = Run{{pen, {pen.x, pen.y + glyph.line_height}}, corner.col};
+      run_ = Run{{pen, {pen.x, pen.y + glyph.line_height}}, clip, corner.col};
     } else if (gap > 0.5F) {
       run_->words += ' ';
     }
@@ -73,6 +73,7 @@ class Transcript {
  private:
   struct Run {
     ImRect box;
+    ImRect clip;
     ImU32 color = 0;
     bool cut = false;
     std::string words;
@@ -80,7 +81,8 @@ class Transcript {
 
   void end_run() {
     if (!run_) return;
-    const auto& [box, color, cut, words] = *run_;
+    auto& [box, clip, color, cut, words] = *run_;
+    box.ClipWithFull(clip);
     lines_ += std::format("{:.0f}\t{:.0f}\t{:.0f}\t{:.0f}\t{:06X}\t{}\t{}\n", box.Min.x, box.Min.y, box.Max.x,
                           box.Max.y, __builtin_bswap32(color) >> 8, cut ? "cut" : "whole", words);
     run_.reset();

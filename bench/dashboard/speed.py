@@ -103,9 +103,7 @@ def measure(folder: Path, run: str, view: str, daemon: int) -> str:
     window.close()
     wall, cpu = (statistics.median(times) for times in zip(*openings, strict=True))
     times = " / ".join(f"{frames[round(share * (len(frames) - 1))]:.1f}" for share in (0.5, 0.95, 1))
-    return (
-        f"| {view} | {wall:.2f} / {cpu:.2f} | {times} | {peak_mb:.0f} | {idle[0]:.1%} / {idle[1]:.1%} |"
-    )
+    return f"| {view} | {wall:.2f} / {cpu:.2f} | {times} | {peak_mb:.0f} | {idle[0]:.1%} / {idle[1]:.1%} |"
 
 
 def main() -> None:

@@ -150,7 +150,8 @@ void HistogramPlot::draw_magnitudes(const Shown& shown, Box box, bool steady) {
   const std::vector<Tick> ticks =
       ticks_of({Scale::decades, across_}, static_cast<int>(parts.plot.width() / em(3.2F)));
   draw_formats(parts.formats, across_, ticks, shown.loss_scale, false);
-  Plot plot("histogram", parts.plot, across_, up_);
+  const double labels = up_.size() * em(0.8F) / std::max(parts.plot.height() - em(0.8F), em(1));
+  Plot plot("histogram", parts.plot, across_, {up_.from, up_.to + labels});
   plot.ticks_below(ticks, false);
   std::vector<Tick> heights =
       ticks_of({Scale::linear, up_}, static_cast<int>(parts.plot.height() / em(1.1F)));

@@ -141,8 +141,8 @@ void ScalePage::draw_decisions(Frame& frame) {
     const auto last = std::find_if(decisions.rbegin(), decisions.rend(),
                                    [&](const auto& made) { return made.step <= frame.step(); });
     const float bottom = height * std::max<std::ptrdiff_t>(decisions.rend() - last, 1);
-    ImGui::SetScrollY(
-        std::min(std::max(ImGui::GetScrollY(), bottom - ImGui::GetWindowHeight()), bottom - height));
+    const float whole_rows = height * std::max(std::floor(ImGui::GetWindowHeight() / height), 1.0F);
+    ImGui::SetScrollY(std::clamp(ImGui::GetScrollY(), bottom - whole_rows, bottom - height));
   }
   ImGui::EndChild();
 }
