@@ -45,7 +45,7 @@ struct Frame {
   // Asks about a run: work(client, id). The question is put again as the run grows, unless it is `settled`.
   template <class Answer, class Work>
   const Answer* ask_about(const query::RunRow& run, Inquiry<Answer>& inquiry, const std::string& subject,
-                          const std::string& framing, Work work, bool settled = false) const {
+                          const std::string& framing, const Work& work, bool settled = false) const {
     const std::uint64_t revision = &run == &*snapshot.run ? snapshot.revision : run.steps;
     return inquiry.ask(errands, {run.id + " " + subject, framing, settled ? 0 : revision},
                        [&client = source.client(), id = run.id, work] { return work(client, id); });
@@ -53,7 +53,7 @@ struct Frame {
 
   template <class Answer, class Work>
   const Answer* ask(Inquiry<Answer>& inquiry, const std::string& subject, const std::string& framing,
-                    Work work, bool settled = false) const {
+                    const Work& work, bool settled = false) const {
     return ask_about(*snapshot.run, inquiry, subject, framing, work, settled);
   }
 };

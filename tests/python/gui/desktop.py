@@ -159,11 +159,10 @@ class Window:
         )
 
     def step(self):
-        """The number in the step box."""
+        """The number in the step box, if it holds one."""
         label, texts = self.see("step"), self.texts()
-        return next(
-            int(text.words) for text in sorted(texts) if text.y == label.y and text.left > label.right
-        )
+        line = [text.words for text in sorted(texts) if text.y == label.y and text.left > label.right]
+        return int(line[0]) if line and line[0].isdigit() else None
 
     def see_step(self, step):
         eventually(lambda: self.step() == step, lambda: f"at step {self.step()}, not {step}")

@@ -204,7 +204,8 @@ def test_another_run_is_laid_over_this_one(open_window, desktop):
     window.click(r"\+ overlay")
     window.see(f"vs {brief(known.loss(100) + 1)}")
     window.see(brief(known.loss(100)))
-    assert abs(max(window.all(".*calm")).right - window.x_of_step(149)) < 8  # the label at its line's end
+    end = window.x_of_step(149)
+    eventually(lambda: abs(max(window.all(".*calm")).right - end) < 8, window.shown)  # its line's label
     lane = desktop.pixels()[window.see("loss").top : window.see("gradient norm").top, window.x_of_step(60)]
     redder, bluer = lane >> 16 > (lane & 255) + 8, lane & 255 > (lane >> 16) + 60
     assert np.any(redder[: bluer.argmax()]), "its loss is higher by 1"
