@@ -37,6 +37,7 @@ std::vector<ImU32> paint(const query::Distribution& known, const Axis& axis, std
   const std::size_t columns = known.columns.size();
   const std::size_t bins = known.edges.empty() ? 0 : known.edges.size() - 1;
   std::vector<double> row_of;
+  row_of.reserve(known.edges.size());
   for (const double edge : known.edges) {
     row_of.push_back(
         std::clamp((axis.limits.to - axis.position(edge)) / axis.limits.size() * rows, 0.0, 1.0 * rows));

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
 #include "gui/widgets/labels.hpp"
 
@@ -91,11 +92,11 @@ void Plot::ticks_below(const std::vector<Tick>& ticks, bool labelled) const {
 void Plot::ticks_left(const std::vector<Tick>& ticks, float margin) const {
   const Outside outside;
   float taken = box.top + margin - em(0.3F);
-  for (auto tick = ticks.rbegin(); tick != ticks.rend(); ++tick) {
-    const float middle = y(tick->position);
+  for (const Tick& tick : std::views::reverse(ticks)) {
+    const float middle = y(tick.position);
     if (middle - em(0.5F) < taken || middle + em(0.3F) > box.bottom - margin) continue;
     canvas.AddRectFilled({box.left, middle}, {box.right, middle + hairline()}, faded(ink.line, 0.55F));
-    text_at({box.left - em(0.35F), middle}, {1, 0.5F}, tick->label, ink.dim);
+    text_at({box.left - em(0.35F), middle}, {1, 0.5F}, tick.label, ink.dim);
     taken = middle + em(0.4F);
   }
 }

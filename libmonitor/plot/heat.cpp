@@ -117,6 +117,7 @@ void shade_against_column(Heat& heat) {
   heat.measured.assign(grid.max.size(), NAN);
   for (std::size_t column = 0; column < grid.columns.size(); ++column) {
     std::vector<double> values;
+    values.reserve(grid.tensors.size());
     for (std::size_t row = 0; row < grid.tensors.size(); ++row)
       values.push_back(magnitude_at(grid, grid.cell(row, column)));
     std::erase_if(values, [](double value) { return std::isnan(value); });
