@@ -13,6 +13,7 @@
 #include "examples/adamw/adamw.hpp"
 #include "kernels/api/checks.hpp"
 #include "kernels/core/element.hpp"
+#include "kernels/core/formatted.hpp"
 
 namespace monitor::bench {
 namespace {
@@ -196,7 +197,7 @@ std::vector<GradientSet> all_sets() {
 void measure(const GradientSet& set, const Works& works) {
   const auto report = [&](const char* work, double ceiling_ms, const Timing& ours) {
     print_row({work, set.name, std::string(name_of(set.dtype)), as_ms(ceiling_ms), as_ms(ours.device_ms),
-               as_share(ceiling_ms, ours.device_ms), std::format("{:.0f}", ours.host_us)});
+               as_share(ceiling_ms, ours.device_ms), formatted("{:.0f}", ours.host_us)});
   };
   const std::size_t bytes = set.bytes();
   const std::size_t count = std::min<std::size_t>(kRotationBytes / bytes + 1, Works::kMaxCopies);

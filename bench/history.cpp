@@ -9,6 +9,7 @@
 #include "bench/gradient_sets.hpp"
 #include "bench/long_history.hpp"
 #include "bench/table.hpp"
+#include "kernels/core/formatted.hpp"
 #include "libmonitor/os/clock.hpp"
 #include "libmonitor/query/client.hpp"
 #include "tests/support/sandbox.hpp"
@@ -52,7 +53,7 @@ void check_spikes(const query::Client& client, const LongRun& run) {
           std::span(grid.min).subspan(grid.cell(run.spike_origin(spike), 0), grid.columns.size());
       const float peak = grid.max.at(grid.cell(run.spike_origin(spike), column - grid.columns.begin()));
       if (column->first_step > step || !(peak > std::ranges::min(row) * LongRun::kSpike / 2)) {
-        throw std::runtime_error(std::format("the spike at step {} is missing from {}", step, run.name));
+        throw std::runtime_error(formatted("the spike at step {} is missing from {}", step, run.name));
       }
     }
   }
@@ -90,7 +91,7 @@ void time_queries(const query::Client& client, const LongRun& run) {
   const std::string name = tensor_name(run.spike_origin(0));
   const auto daemon = static_cast<pid_t>(client.status().pid);
   const auto print = [](const std::string& title, Time time) {
-    print_row({title, std::format("{:.1f}", time.wall_ms), std::format("{:.1f}", time.cpu_ms)});
+    print_row({title, formatted("{:.1f}", time.wall_ms), formatted("{:.1f}", time.cpu_ms)});
   };
   const auto once = [&](const std::string& title, const auto& ask) {
     print(title, median_time(daemon, ask));
@@ -134,10 +135,9 @@ void time_all(const fs::path& folder) {
     const fs::path file = fs::canonical(folder / (run.id + ".db"));
     fs::create_symlink(file, own_daemon.paths().history / file.filename());
     check_spikes(client, run);
-    std::cout << std::format(
-        "\n{}: {} steps of {} tensors in {} MB; the whole run's heat map has {} columns\n", run.name,
-        client.run(run.id).steps, run.tensors, fs::file_size(file) / 1'000'000,
-        client.grid(run.id, {.buckets = kMapBuckets}).columns.size());
+    std::cout << formatted("\n{}: {} steps of {} tensors in {} MB; the whole run's heat map has {} columns\n",
+                           run.name, client.run(run.id).steps, run.tensors, fs::file_size(file) / 1'000'000,
+                           client.grid(run.id, {.buckets = kMapBuckets}).columns.size());
     time_queries(client, run);
   }
 }

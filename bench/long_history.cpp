@@ -2,13 +2,13 @@
 
 #include <bit>
 #include <cmath>
-#include <format>
 #include <numbers>
 #include <random>
 #include <utility>
 
 #include "daemon/config/config.hpp"
 #include "daemon/history/writer.hpp"
+#include "kernels/core/formatted.hpp"
 #include "libmonitor/os/clock.hpp"
 
 namespace monitor::bench {
@@ -122,7 +122,7 @@ class Trainer {
 std::string tensor_name(std::size_t place) {
   constexpr std::array kParts{"attention.q",   "attention.k", "attention.v",
                               "attention.out", "mlp.up",      "mlp.down"};
-  return std::format("blocks.{}.{}.weight", place / kParts.size(), kParts.at(place % kParts.size()));
+  return formatted("blocks.{}.{}.weight", place / kParts.size(), kParts.at(place % kParts.size()));
 }
 
 void write_history(const LongRun& run, const std::filesystem::path& folder, bool every_step_whole) {

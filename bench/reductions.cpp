@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
-#include <format>
 #include <iostream>
 #include <map>
 #include <vector>
@@ -14,6 +13,7 @@
 #include "bench/table.hpp"
 #include "bench/timing.hpp"
 #include "kernels/api/reductions.hpp"
+#include "kernels/core/formatted.hpp"
 #include "kernels/core/reduction.hpp"
 
 namespace monitor::bench {
@@ -88,8 +88,8 @@ class Stage {
                             ? std::memcmp(found_.get(), right_.get(), bytes) == 0
                             : std::ranges::equal(floats(found_), floats(right_), is_near);
     if (!agrees)
-      throw std::runtime_error(std::format("{} of {} {}: the GPU and the CPU disagree", operation.name,
-                                           input_.shape_text(), input_.note));
+      throw std::runtime_error(formatted("{} of {} {}: the GPU and the CPU disagree", operation.name,
+                                         input_.shape_text(), input_.note));
   }
 
   // A plain read where little is written, and otherwise a plain copy of as many bytes in all.

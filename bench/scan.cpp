@@ -1,7 +1,6 @@
 // The full scan's device time beside a plain read and CUB's three passes.
 #include <cmath>
 #include <deque>
-#include <format>
 #include <iostream>
 #include <utility>
 
@@ -11,6 +10,7 @@
 #include "bench/table.hpp"
 #include "bench/timed_scan.hpp"
 #include "bench/timing.hpp"
+#include "kernels/core/formatted.hpp"
 
 namespace monitor::bench {
 namespace {
@@ -52,7 +52,7 @@ void measure(const GradientSet& set) {
   const double read_ms = read_ceiling_ms(buffer);
   const double scan_ms = median_ms([&](int turn) { scans[turn % scans.size()].launch(); });
   const double cub_ms = median_ms(three_passes);
-  print_row({std::format("{}, {}", set.name, name_of(set.dtype)), std::to_string(set.counts.size()),
+  print_row({formatted("{}, {}", set.name, name_of(set.dtype)), std::to_string(set.counts.size()),
              std::to_string(std::llround(static_cast<double>(bytes) / 1e6)), as_ms(read_ms), as_ms(scan_ms),
              as_share(read_ms, scan_ms), as_ms(cub_ms), as_ratio(cub_ms, scan_ms)});
 }

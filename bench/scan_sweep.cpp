@@ -8,6 +8,7 @@
 #include "bench/table.hpp"
 #include "bench/timed_scan.hpp"
 #include "bench/timing.hpp"
+#include "kernels/core/formatted.hpp"
 
 namespace monitor::bench {
 namespace {
@@ -96,7 +97,7 @@ void sweep_cases(std::span<std::byte> buffer) {
     for (const DType dtype : kernels::kDTypes) {
       fill(buffer, dtype, values);
       const double ms = scan_ms(view(buffer.data(), dtype, std::ssize(buffer) / size_of(dtype)));
-      cells.push_back(std::format("{:.0f}%", 100 * read_ms / ms));
+      cells.push_back(formatted("{:.0f}%", 100 * read_ms / ms));
     }
     print_row(cells);
   }
@@ -124,7 +125,7 @@ void sweep_scan() {
   measure_size("One bfloat16 tensor of 5.4 billion", {memory.get(), 10 * kGiB}, DType::bfloat16,
                as_one(flat));
   for (const std::size_t count : {16384, 1024, 16}) {
-    measure_size(std::format("5,000 float32 tensors of {}", count),
+    measure_size(formatted("5,000 float32 tensors of {}", count),
                  {memory.get(), 5000 * count * sizeof(float)}, DType::float32, as_5000);
   }
 }

@@ -1,11 +1,11 @@
 // A whole step through the C++ API, until its verdict is on the host: in process and through the daemon.
 // The difference is the hand-off.
-#include <format>
 #include <iostream>
 #include <monitor/monitor.hpp>
 #include <random>
 
 #include "bench/gradient_sets.hpp"
+#include "kernels/core/formatted.hpp"
 #include "libmonitor/os/clock.hpp"
 #include "tests/support/process.hpp"
 #include "tests/support/sandbox.hpp"
@@ -30,7 +30,7 @@ struct Timing {
 std::vector<Tensor> describe(const GradientSet& set, const std::byte* buffer, monitor_device device) {
   std::vector<Tensor> tensors;
   for (const auto& [view, in_totals, in_norm] : set.inputs(buffer)) {
-    tensors.push_back({std::format("model.layers.{}.weight", tensors.size()),
+    tensors.push_back({formatted("model.layers.{}.weight", tensors.size()),
                        view.data,
                        static_cast<monitor_dtype>(view.dtype),
                        {view.layout.shape[0]},
@@ -46,7 +46,7 @@ void check_placement(const std::string& run, const std::string& placement) {
   int found = 0;
   for (auto at = steps.find(wanted); at != std::string::npos; at = steps.find(wanted, at + 1)) ++found;
   if (found != kTurns * (kWarmUps + kRepeats)) {
-    throw std::runtime_error(std::format("only {} steps were stored with placement {}", found, placement));
+    throw std::runtime_error(formatted("only {} steps were stored with placement {}", found, placement));
   }
 }
 
@@ -95,10 +95,9 @@ void measure(const GradientSet& set, const std::byte* buffer, monitor_device dev
   const Timing remote = through_daemon.finish();
   if (local.grad_norm != remote.grad_norm) throw std::runtime_error(set.name + ": the placements disagree");
   const bool on_gpu = device.type == MONITOR_CUDA;
-  std::cout << std::format("{:<6} {:<13} {:>7} {:>13.3f} {:>9.3f} {:>11.3f} {:>7}\n", on_gpu ? "GPU" : "CPU",
-                           set.name, tensors.size(), local.step_ms, remote.step_ms,
-                           remote.step_ms - local.step_ms,
-                           on_gpu ? std::format("{:.0f}", remote.call_us) : "")
+  std::cout << formatted("{:<6} {:<13} {:>7} {:>13.3f} {:>9.3f} {:>11.3f} {:>7}\n", on_gpu ? "GPU" : "CPU",
+                         set.name, tensors.size(), local.step_ms, remote.step_ms,
+                         remote.step_ms - local.step_ms, on_gpu ? formatted("{:.0f}", remote.call_us) : "")
             << std::flush;
 }
 

@@ -1,10 +1,11 @@
 // Results as Markdown tables, which people, the docs and beside_torch.py all read.
 #pragma once
 
-#include <format>
 #include <iostream>
 #include <string>
 #include <vector>
+
+#include "kernels/core/formatted.hpp"
 
 namespace monitor::bench {
 
@@ -20,10 +21,10 @@ inline void print_header(const std::vector<std::string>& titles) {
   std::cout << "|\n";
 }
 
-inline std::string as_ms(double ms) { return std::format("{:.4f}", ms); }
+inline std::string as_ms(double ms) { return formatted("{:.4f}", ms); }
 inline std::string as_share(double ceiling_ms, double ms) {
-  return std::format("{:.1f}%", 100 * ceiling_ms / ms);
+  return formatted("{:.1f}%", 100 * ceiling_ms / ms);
 }
-inline std::string as_ratio(double peer_ms, double ms) { return std::format("{:.2f}", peer_ms / ms); }
+inline std::string as_ratio(double peer_ms, double ms) { return formatted("{:.2f}", peer_ms / ms); }
 
 }  // namespace monitor::bench

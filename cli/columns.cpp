@@ -3,9 +3,9 @@
 #include <array>
 #include <cmath>
 #include <ctime>
-#include <format>
 #include <sstream>
 
+#include "kernels/core/formatted.hpp"
 #include "kernels/core/tensor_view.hpp"
 #include "libmonitor/model/merge.hpp"
 #include "libmonitor/model/text.hpp"
@@ -19,7 +19,7 @@ constexpr const char* kNothing = "-";
 
 std::string number(std::optional<double> value, int digits = 5) {
   if (!value) return kNothing;
-  return std::isnan(*value) ? "nan" : std::format("{:.{}g}", *value, digits);
+  return std::isnan(*value) ? "nan" : formatted("{:.{}g}", *value, digits);
 }
 
 // Enough digits to show 2^32 whole.
@@ -43,14 +43,14 @@ std::string place(std::optional<std::uint64_t> index, const query::TensorRow& te
 std::string damage(const query::TensorRow& tensor) {
   if (!tensor.figures.first_non_finite) return "0";
   const auto infinities = tensor.pos_inf_count.value_or(0) + tensor.neg_inf_count.value_or(0);
-  return std::format("{} nan, {} inf, first at {}", whole(tensor.nan_count), infinities,
-                     place(tensor.figures.first_non_finite, tensor));
+  return formatted("{} nan, {} inf, first at {}", whole(tensor.nan_count), infinities,
+                   place(tensor.figures.first_non_finite, tensor));
 }
 
 std::string machines_of(const query::RunRow& run) {
   if (run.world_size == 1) return run.host;
-  const std::string seen = run.rank_count < run.world_size ? std::format("{} of ", run.rank_count) : "";
-  return std::format("{} ({}{} ranks)", run.host, seen, run.world_size);
+  const std::string seen = run.rank_count < run.world_size ? formatted("{} of ", run.rank_count) : "";
+  return formatted("{} ({}{} ranks)", run.host, seen, run.world_size);
 }
 
 // Empty unless there is something to say about a job's ranks.
@@ -58,7 +58,7 @@ std::string note_on(const std::optional<model::Coverage>& ranks) {
   if (!ranks) return "";
   const std::string damaged = ranks->damaged.empty() ? "" : " (" + model::ranks_text(ranks->damaged) + ")";
   if (ranks->is_complete()) return damaged;
-  return std::format("{} (incomplete: {} of {} ranks)", damaged, ranks->rank_count, ranks->world_size);
+  return formatted("{} (incomplete: {} of {} ranks)", damaged, ranks->rank_count, ranks->world_size);
 }
 
 }  // namespace
@@ -70,8 +70,7 @@ Cells titles_for(const query::RunRow&) {
 
 void add_to(Table& table, const query::RunRow& run) {
   if (run.problem) return table.add({run.id, kNothing, word(run.state) + ": " + *run.problem});
-  const std::string resumed =
-      run.attempts.size() > 1 ? std::format(" ({} attempts)", run.attempts.size()) : "";
+  const std::string resumed = run.attempts.size() > 1 ? formatted(" ({} attempts)", run.attempts.size()) : "";
   table.add({run.id, run.name, word(run.state) + resumed, to_string(run.steps), to_string(run.gap_steps),
              to_string(run.warnings), to_string(run.criticals), local_time(run.started_ns), machines_of(run),
              run.slurm_job.value_or(kNothing), run.ending ? word(*run.ending) : kNothing});
@@ -81,10 +80,10 @@ std::string summary_of(const query::RunRow& run) {
   std::string line = word(run.state);
   if (run.state == query::RunState::died && run.ending) line += " (" + word(*run.ending) + ")";
   line += ", " + model::counted(run.steps, "step");
-  if (run.attempts.size() > 1) line += std::format(" in {} attempts", run.attempts.size());
-  if (run.gap_steps > 0) line += std::format(", {} lost", run.gap_steps);
-  return std::format("{}, {}, {} critical, on {}", line, model::counted(run.warnings, "warning"),
-                     run.criticals, machines_of(run));
+  if (run.attempts.size() > 1) line += formatted(" in {} attempts", run.attempts.size());
+  if (run.gap_steps > 0) line += formatted(", {} lost", run.gap_steps);
+  return formatted("{}, {}, {} critical, on {}", line, model::counted(run.warnings, "warning"), run.criticals,
+                   machines_of(run));
 }
 
 Table details_of(const query::RunRow& run) {
@@ -92,20 +91,19 @@ Table details_of(const query::RunRow& run) {
   table.add({"name", run.name});
   table.add({"state", word(run.state) + (run.problem ? ": " + *run.problem : "")});
   if (run.problem) return table;
-  table.add({"steps", std::format("{} recorded, {} lost", run.steps, run.gap_steps)});
+  table.add({"steps", formatted("{} recorded, {} lost", run.steps, run.gap_steps)});
   table.add({"started", local_time(run.started_ns)});
   table.add({"command", run.command});
-  table.add({"host", std::format("{}, pid {}", run.host, run.pid)});
-  table.add(
-      {"job", std::format("{}, attempt {}, {}", run.job, run.attempt,
-                          run.world_size > 1 ? std::format("{} of {} ranks", run.rank_count, run.world_size)
-                                             : std::format("rank {}", run.rank))});
+  table.add({"host", formatted("{}, pid {}", run.host, run.pid)});
+  table.add({"job", formatted("{}, attempt {}, {}", run.job, run.attempt,
+                              run.world_size > 1 ? formatted("{} of {} ranks", run.rank_count, run.world_size)
+                                                 : formatted("rank {}", run.rank))});
   for (const query::AttemptRow& attempt : run.attempts) {
     if (run.attempts.size() == 1) break;
     table.add(
-        {std::format("attempt {}", attempt.attempt),
-         std::format("steps {} to {}, from {} on {}, {}", whole(attempt.first_step), whole(attempt.last_step),
-                     local_time(attempt.started_ns), attempt.host, word(attempt.state))});
+        {formatted("attempt {}", attempt.attempt),
+         formatted("steps {} to {}, from {} on {}, {}", whole(attempt.first_step), whole(attempt.last_step),
+                   local_time(attempt.started_ns), attempt.host, word(attempt.state))});
   }
   table.add({"slurm job", run.slurm_job.value_or(kNothing)});
   table.add({"ending", run.ending ? word(*run.ending) : kNothing});
@@ -173,7 +171,7 @@ Cells titles_for(const query::RangeRow&) {
 void add_to(Table& table, const query::RangeRow& row) {
   const auto share = [](std::optional<double> value) { return value ? model::percent(*value) : kNothing; };
   table.add({to_string(row.step), row.format, scale(row.scale),
-             row.headroom ? std::format("{:.1f} doublings", *row.headroom) : kNothing, share(row.underflow),
+             row.headroom ? formatted("{:.1f} doublings", *row.headroom) : kNothing, share(row.underflow),
              share(row.subnormal), share(row.overflow)});
 }
 
@@ -201,17 +199,17 @@ void add_to(Table& table, const query::Rule& rule) {
 Cells titles_for(const query::Status&) { return {"PART", "STATUS"}; }
 
 void add_to(Table& table, const query::Status& status) {
-  table.add({"daemon", std::format("monitord {}, pid {} on {}", status.version, status.pid, status.host)});
+  table.add({"daemon", formatted("monitord {}, pid {} on {}", status.version, status.pid, status.host)});
   table.add({"history", status.history});
   table.add({"log", status.log});
   for (const query::WorkerRow& worker : status.workers) {
-    table.add({"worker", std::format("pid {} on {}", worker.pid, worker.device)});
+    table.add({"worker", formatted("pid {} on {}", worker.pid, worker.device)});
   }
   for (const query::ConnectionRow& run : status.runs) {
     const std::string placement =
-        run.placement ? std::format("placement {} ({})", *run.placement, run.reason.value_or(""))
+        run.placement ? formatted("placement {} ({})", *run.placement, run.reason.value_or(""))
                       : "no step yet";
-    table.add({"run", std::format("{} {}: {}", run.id, run.name, placement)});
+    table.add({"run", formatted("{} {}: {}", run.id, run.name, placement)});
   }
 }
 

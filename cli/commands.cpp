@@ -2,12 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
-#include <format>
 #include <iostream>
 
 #include "cli/columns.hpp"
 #include "cli/explain.hpp"
 #include "cli/pages.hpp"
+#include "kernels/core/formatted.hpp"
 #include "libmonitor/model/text.hpp"
 #include "libmonitor/query/json.hpp"
 
@@ -46,7 +46,7 @@ class Listing {
  private:
   void mark_attempt(const Row& row) {
     if constexpr (requires { row.step + row.attempt; }) {
-      if (row.attempt != attempt_) table_.add({"resumed", std::format("attempt {}", row.attempt)});
+      if (row.attempt != attempt_) table_.add({"resumed", formatted("attempt {}", row.attempt)});
       attempt_ = row.attempt;
     }
   }
@@ -72,20 +72,20 @@ void report(const std::vector<Row>& rows, const Options& options, const std::str
 }
 
 std::string why_no_step(const query::RunRow& run, std::int64_t step) {
-  const std::string recorded = run.first_step && run.last_step ? std::format("its steps go from {} to {}",
-                                                                             *run.first_step, *run.last_step)
-                                                               : "it has no steps";
-  return std::format("run {} has no record of step {}: {}{}", run.id, step, recorded,
-                     run.gap_steps > 0 ? std::format(", with {} lost", run.gap_steps) : "");
+  const std::string recorded = run.first_step && run.last_step
+                                   ? formatted("its steps go from {} to {}", *run.first_step, *run.last_step)
+                                   : "it has no steps";
+  return formatted("run {} has no record of step {}: {}{}", run.id, step, recorded,
+                   run.gap_steps > 0 ? formatted(", with {} lost", run.gap_steps) : "");
 }
 
 std::string why_no_detail(const query::StepTensors& answer, std::int64_t step) {
   std::string text =
-      std::format("the tensors of step {} were {}", step,
-                  answer.detail == query::Detail::thinned ? "thinned to keep the run within history.detail_mb"
-                                                          : "dropped because the daemon was away or behind");
+      formatted("the tensors of step {} were {}", step,
+                answer.detail == query::Detail::thinned ? "thinned to keep the run within history.detail_mb"
+                                                        : "dropped because the daemon was away or behind");
   if (answer.nearest_whole_step)
-    text += std::format(": the nearest whole step is {}", *answer.nearest_whole_step);
+    text += formatted(": the nearest whole step is {}", *answer.nearest_whole_step);
   if (answer.detail == query::Detail::thinned) text += ", and `monitorctl trend` has their extremes";
   return text;
 }
@@ -100,7 +100,7 @@ query::StepTensors whole_step(const query::Client& client, const Options& option
   } else if (answer.detail != query::Detail::whole) {
     throw std::runtime_error(why_no_detail(answer, *answer.step));
   } else if (question.name && answer.tensors.empty()) {
-    throw std::runtime_error(std::format("step {} has no tensor '{}'", *answer.step, *question.name));
+    throw std::runtime_error(formatted("step {} has no tensor '{}'", *answer.step, *question.name));
   }
   return answer;
 }
@@ -110,12 +110,12 @@ query::StepTensors whole_step(const query::Client& client, const Options& option
 query::StepRange Options::range_in(const query::RunRow& row) const {
   if (attempt && std::ranges::count(row.attempts, *attempt, &query::AttemptRow::attempt) == 0) {
     throw std::runtime_error(
-        std::format("run {} has no attempt {}: `monitorctl show` lists them", row.id, *attempt));
+        formatted("run {} has no attempt {}: `monitorctl show` lists them", row.id, *attempt));
   }
   const query::StepRange all;
   const query::StepRange asked{from.value_or(all.from), to.value_or(all.to), attempt};
   if (asked.from <= asked.to) return asked;
-  throw std::runtime_error(std::format("--from {} is past --to {}: swap them", asked.from, asked.to));
+  throw std::runtime_error(formatted("--from {} is past --to {}: swap them", asked.from, asked.to));
 }
 
 void note(const std::string& words) { std::cerr << "monitorctl: " << model::printable(words) << '\n'; }
@@ -165,7 +165,7 @@ void show_trend(const query::Client& client, const Options& options) {
   const query::Grid grid =
       client.grid(run.id, {options.metric, options.range_in(run), options.buckets, name});
   if (name && grid.tensors.empty())
-    throw std::runtime_error(std::format("run {} has no tensor '{}'", run.id, *name));
+    throw std::runtime_error(formatted("run {} has no tensor '{}'", run.id, *name));
   const auto value = [](float number) { return std::isnan(number) ? std::nullopt : std::optional(number); };
   std::vector<query::TrendRow> rows;
   for (std::size_t cell = 0; cell < grid.min.size(); ++cell) {
@@ -200,9 +200,9 @@ void show_rules(const query::Client& client, const Options& options) {
 
 void replay_run(const query::Client& client, const Options& options) {
   const query::Replay replay = client.replay(options.run, options.file);
-  list(replay.alerts, options, std::format("No alerts in {}.", model::counted(replay.steps, "step")));
+  list(replay.alerts, options, formatted("No alerts in {}.", model::counted(replay.steps, "step")));
   if (replay.steps_without_detail > 0) {
-    std::cerr << std::format(
+    std::cerr << formatted(
         "monitorctl: {} of {} steps were thinned or dropped, so rules on tensors did not see them\n",
         replay.steps_without_detail, replay.steps);
   }
@@ -210,12 +210,12 @@ void replay_run(const query::Client& client, const Options& options) {
 
 void remove_run(const query::Client& client, const Options& options) {
   const query::RunRow run = client.remove(options.run);
-  report(std::vector{run}, options, std::format("Removed run {} {}", run.id, run.name));
+  report(std::vector{run}, options, formatted("Removed run {} {}", run.id, run.name));
 }
 
 void stop_daemon(const query::Client& client, const Options& options) {
   if (const auto last = client.stop()) {
-    report(std::vector{*last}, options, std::format("Stopped monitord (pid {}).", last->pid));
+    report(std::vector{*last}, options, formatted("Stopped monitord (pid {}).", last->pid));
   } else {
     list(std::vector<query::Status>(), options, "No daemon is running.");
   }

@@ -1,12 +1,12 @@
 // `doctor`: can this user watch a run on this machine?
 
 #include <algorithm>
-#include <format>
 #include <iostream>
 
 #include "cli/checkup.hpp"
 #include "cli/commands.hpp"
 #include "cli/table.hpp"
+#include "kernels/core/formatted.hpp"
 #include "libmonitor/model/text.hpp"
 #include "libmonitor/os/descriptor.hpp"
 #include "libmonitor/query/json.hpp"
@@ -34,8 +34,8 @@ Check check_history(const fs::path& history) {
   const os::Descriptor file(::mkstemp(name.data()));
   const auto failure = [&](const char* verb) {
     return Check{"history", problem,
-                 std::format("cannot {} in {}: {}; set MONITOR_DIR to another folder", verb, folder.string(),
-                             std::generic_category().message(errno))};
+                 formatted("cannot {} in {}: {}; set MONITOR_DIR to another folder", verb, folder.string(),
+                           std::generic_category().message(errno))};
   };
   if (!file) return failure("create a file");
   ::unlink(name.c_str());
@@ -44,15 +44,14 @@ Check check_history(const fs::path& history) {
   const bool is_shared =
       (fs::status(folder).permissions() & (fs::perms::group_all | fs::perms::others_all)) != fs::perms::none;
   if (folder == history && is_shared) {
-    return {"history", warning,
-            std::format("other users can enter {}: run chmod 700 on it", history.string())};
+    return {"history", warning, formatted("other users can enter {}: run chmod 700 on it", history.string())};
   }
   return {"history", ok, history.string() + " takes writes and locks"};
 }
 
 Check check_disk(const fs::path& history) {
   const auto free = static_cast<double>(fs::space(nearest_existing(history)).available);
-  const std::string words = std::format("{:.1f} GB are free", free / kGigabyte);
+  const std::string words = formatted("{:.1f} GB are free", free / kGigabyte);
   if (free >= kComfortableBytes) return {"disk", ok, words};
   return {"disk", free < kLeastBytes ? problem : warning,
           words + ", and a long run takes up to 2: `monitorctl remove` old runs, or move MONITOR_DIR"};
@@ -65,7 +64,7 @@ Check check_sockets(const os::Paths& paths) {
 
 Check check_daemon(const query::Client& client) {
   const query::Status status = client.status();
-  const std::string words = std::format("monitord {}, pid {}", status.version, status.pid);
+  const std::string words = formatted("monitord {}, pid {}", status.version, status.pid);
   if (status.version == MONITOR_VERSION_TEXT) return {"daemon", ok, words + "; its log is " + status.log};
   return {"daemon", warning,
           words + ", is of another release: run `monitorctl stop` once its runs have ended"};
@@ -74,9 +73,9 @@ Check check_daemon(const query::Client& client) {
 Check check_runs(const query::Client& client) {
   const std::vector<query::RunRow> runs = client.runs();
   const auto damaged = std::ranges::count(runs, query::RunState::damaged, &query::RunRow::state);
-  if (damaged == 0) return {"runs", ok, std::format("{}, none damaged", runs.size())};
+  if (damaged == 0) return {"runs", ok, formatted("{}, none damaged", runs.size())};
   return {"runs", warning,
-          std::format("{} of {} cannot be read: `monitorctl runs` says why", damaged, runs.size())};
+          formatted("{} of {} cannot be read: `monitorctl runs` says why", damaged, runs.size())};
 }
 
 Check check_config_file(const query::Client& client, const std::string& file) {
@@ -91,7 +90,7 @@ void check_environment(std::vector<Check>& checks) {
   for (const char* name : {"PYTORCH_ALLOC_CONF", "PYTORCH_CUDA_ALLOC_CONF"}) {
     if (os::environment(name).find("cudaMallocAsync") == std::string::npos) continue;
     checks.push_back({"environment", warning,
-                      std::format("{} chooses cudaMallocAsync, which trainers scan in process", name)});
+                      formatted("{} chooses cudaMallocAsync, which trainers scan in process", name)});
   }
 }
 
@@ -131,8 +130,8 @@ void run_doctor(const query::Client& client, const Options& options) {
   std::string json;
   for (const Check& each : checks) {
     table.add({each.check, std::string(model::name_of(each.status)), each.detail});
-    json += std::format(R"({}{{"check":"{}","status":"{}","detail":{}}})", json.empty() ? "[\n" : ",\n",
-                        each.check, model::name_of(each.status), query::to_json(each.detail));
+    json += formatted(R"({}{{"check":"{}","status":"{}","detail":{}}})", json.empty() ? "[\n" : ",\n",
+                      each.check, model::name_of(each.status), query::to_json(each.detail));
   }
   options.json ? void(std::cout << json << "\n]\n") : table.print();
   if (const auto problems = std::ranges::count(checks, problem, &Check::status); problems > 0) {

@@ -2,13 +2,13 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
-#include <format>
 #include <iostream>
 #include <map>
 #include <utility>
 
 #include "cli/commands.hpp"
 #include "cli/table.hpp"
+#include "kernels/core/formatted.hpp"
 #include "libmonitor/query/json.hpp"
 
 namespace monitor::cli {
@@ -56,8 +56,8 @@ void print_table(const query::RankSeries& series) {
   const int shift = std::countr_zero(series.width);
   const Medians medians = medians_of(series, shift);
   const std::string steps = medians.empty() ? "STEPS"
-                                            : std::format("STEPS FROM {}, {} A COLUMN",
-                                                          medians.begin()->first << shift, series.width);
+                                            : formatted("STEPS FROM {}, {} A COLUMN",
+                                                        medians.begin()->first << shift, series.width);
   Table table({"RANK", "HOST", "DEVICE", "STATE", "LAST_STEP", steps});
   for (const query::RankRow& rank : series.ranks) {
     table.add({std::to_string(rank.rank), rank.state ? rank.host : "-",
@@ -66,7 +66,7 @@ void print_table(const query::RankSeries& series) {
                rank.last_step ? std::to_string(*rank.last_step) : "-", strip_of(rank, medians, shift)});
   }
   table.print();
-  std::cout << std::format(
+  std::cout << formatted(
       "\nX not finite   ? no record   ^ v own norm over {0} times or under 1/{0} of the median   - other\n",
       kApart);
 }

@@ -1,6 +1,5 @@
 // `report`: one HTML page with no script and no reference to another file.
 #include <chrono>
-#include <format>
 #include <sstream>
 
 #include "cli/columns.hpp"
@@ -8,6 +7,7 @@
 #include "cli/output.hpp"
 #include "cli/pages.hpp"
 #include "cli/svg.hpp"
+#include "kernels/core/formatted.hpp"
 #include "libmonitor/model/text.hpp"
 #include "libmonitor/plot/words.hpp"
 #include "report_style.hpp"
@@ -31,7 +31,7 @@ constexpr const char* kLegend =
     "<p class=aside>Logarithmic axes are compressed beyond the usual values. Hover for exact figures.</p>\n";
 
 std::string element(std::string_view tag, std::string_view text, std::string_view kind = {}) {
-  return std::format("<{0}{1}{2}>{3}</{0}>", tag, kind.empty() ? "" : " class=", kind, escaped(text));
+  return formatted("<{0}{1}{2}>{3}</{0}>", tag, kind.empty() ? "" : " class=", kind, escaped(text));
 }
 
 std::string titles_html(const Cells& titles) {
@@ -59,9 +59,7 @@ Cells cells_of(const Row& row) {
   return table.rows().back();
 }
 
-std::string row_tag(const query::Alert& alert) {
-  return std::format("<tr class={}>", name_of(alert.severity));
-}
+std::string row_tag(const query::Alert& alert) { return formatted("<tr class={}>", name_of(alert.severity)); }
 std::string row_tag(const query::ScaleDecision&) { return "<tr>"; }
 
 // The plots are worth having even when the story cannot be told.
@@ -81,7 +79,7 @@ std::string explanation_html(const query::Explanation& story) {
   if (story.finding == healthy) kind = "healthy";
   if (story.finding == unknown) kind = "unknown";
   if (story.finding == overflow || story.finding == spike) kind = "warning";
-  std::string html = std::format("<p class='headline {}'>{}</p>\n", kind, element("span", story.headline));
+  std::string html = formatted("<p class='headline {}'>{}</p>\n", kind, element("span", story.headline));
   for (const query::Section& section : story.sections) {
     std::string lines;
     for (const std::string& line : section.lines)
@@ -127,7 +125,7 @@ class Report {
 
  private:
   [[nodiscard]] std::string head() const {
-    return std::format(
+    return formatted(
         "<!doctype html>\n<html lang=en><meta charset=utf-8>"
         "<meta name=viewport content='width=device-width, initial-scale=1'>"
         "<meta http-equiv=Content-Security-Policy content=\"default-src 'none'; style-src "
@@ -135,7 +133,7 @@ class Report {
         "{}<style>{}</style>\n{}{}\n",
         element("title", run_.name + " · libmonitor"), kReportStyle, element("h1", run_.name),
         element("p",
-                std::format("{}. Written {:%F %R} UTC.", summary_of(run_), std::chrono::system_clock::now()),
+                formatted("{}. Written {:%F %R} UTC.", summary_of(run_), std::chrono::system_clock::now()),
                 "aside"));
   }
 
@@ -147,9 +145,9 @@ class Report {
     for (const Chart& chart : main_charts(series)) html += chart_svg(chart, span, story_.step);
     html += kLegend;
     if (series.width > 1) {
-      html += element("p",
-                      std::format("Each point gives the least and greatest value of {} steps.", series.width),
-                      "aside");
+      html +=
+          element("p", formatted("Each point gives the least and greatest value of {} steps.", series.width),
+                  "aside");
     }
     html += heat_map_html(plot::heat_of(client_.grid(run_.id, {.range = range, .buckets = kBuckets}), true),
                           span);
@@ -161,7 +159,7 @@ class Report {
     const auto step = static_cast<double>(*story_.step);
     const query::StepRange around{plot::to_step(step - kCloseUpSteps), plot::to_step(step + kCloseUpSteps),
                                   range_.attempt};
-    return plots(std::format("Around step {}", *story_.step), around,
+    return plots(formatted("Around step {}", *story_.step), around,
                  client_.series(run_.id, around, kBuckets));
   }
 
@@ -174,7 +172,7 @@ class Report {
     }
     if (all.scalars.size() > kMostScalars) {
       html += element(
-          "p", std::format("And {} more, which monitorctl export has.", all.scalars.size() - kMostScalars),
+          "p", formatted("And {} more, which monitorctl export has.", all.scalars.size() - kMostScalars),
           "aside");
     }
     return html + "</div>\n";
@@ -189,8 +187,8 @@ class Report {
     std::string rows = "<tr>" + titles_html(titles_for(Event()));
     for (std::size_t i = 0; i < all.size(); ++i) {
       if (i == most / 2 && all.size() > most) {
-        rows += std::format("<tr><td class=aside colspan=9>{} more: monitorctl {} {}", all.size() - most,
-                            command, run_.id);
+        rows += formatted("<tr><td class=aside colspan=9>{} more: monitorctl {} {}", all.size() - most,
+                          command, run_.id);
         i = all.size() - most / 2;
       }
       rows += row_tag(all[i]) + cells_html(cells_of(all[i])) + "\n";
@@ -218,13 +216,13 @@ class Report {
       return cells;
     };
     std::string rows = "<tr>" + titles_html(without_step(titles_for(query::TensorRow()))) +
-                       element("th", std::format("|x|, 1e{} to 1e{}", decades.from, decades.to));
+                       element("th", formatted("|x|, 1e{} to 1e{}", decades.from, decades.to));
     for (const query::TensorRow& tensor : step.tensors) {
       rows += "<tr>" + cells_html(without_step(cells_of(tensor))) + "<td>" +
               (tensor.histogram ? histogram_svg(*tensor.histogram, decades) : "") + "\n";
     }
-    return element("h2", std::format("Tensors at step {}", *step.step)) +
-           element("p", std::format("{} of {}: the damaged first, then by norm.", step.tensors.size(), count),
+    return element("h2", formatted("Tensors at step {}", *step.step)) +
+           element("p", formatted("{} of {}: the damaged first, then by norm.", step.tensors.size(), count),
                    "aside") +
            table_html(rows);
   }

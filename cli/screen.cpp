@@ -1,8 +1,7 @@
 #include "cli/screen.hpp"
 
-#include <format>
-
 #include "cli/columns.hpp"
+#include "kernels/core/formatted.hpp"
 #include "libmonitor/model/text.hpp"
 #include "libmonitor/os/clock.hpp"
 #include "libmonitor/plot/words.hpp"
@@ -77,10 +76,10 @@ std::string pace_of(const Sight& sight) {
   const double taken_s =
       static_cast<double>(sight.latest.back().time_ns - sight.latest.front().time_ns) * 1e-9;
   const auto idle_s = (os::wall_time_ns() - sight.run->updated_ns) / 1'000'000'000;
-  return (taken_s > 0 ? std::format("   {} steps/s",
-                                    plot::brief(std::round(10 * (sight.latest.size() - 1) / taken_s) / 10))
+  return (taken_s > 0 ? formatted("   {} steps/s",
+                                  plot::brief(std::round(10 * (sight.latest.size() - 1) / taken_s) / 10))
                       : "") +
-         (idle_s >= 5 ? std::format("   no step for {} s", idle_s) : "");
+         (idle_s >= 5 ? formatted("   no step for {} s", idle_s) : "");
 }
 
 class Screen {
@@ -104,12 +103,12 @@ class Screen {
 
  private:
   [[nodiscard]] std::string styled(const std::string& text, const char* style) const {
-    return look_.has_colour && style != kPlain ? std::format("\x1b[{}m{}\x1b[m", style, text) : text;
+    return look_.has_colour && style != kPlain ? formatted("\x1b[{}m{}\x1b[m", style, text) : text;
   }
 
   // Any text, cut at the screen's edge.
   void add(std::string_view text, const char* style = kPlain) {
-    lines_.push_back(styled(std::format("{:.{}}", model::printable(text), look_.size.columns), style));
+    lines_.push_back(styled(formatted("{:.{}}", model::printable(text), look_.size.columns), style));
   }
 
   [[nodiscard]] int column_of(double step) const {
@@ -119,10 +118,10 @@ class Screen {
   void add_header() {
     const query::RunRow& run = *sight_.run;
     const bool is_well = run.state == query::RunState::running || run.state == query::RunState::finished;
-    add(std::format("{:.40}: {}", model::printable(run.name), summary_of(run)), is_well ? kBold : "1;31");
+    add(formatted("{:.40}: {}", model::printable(run.name), summary_of(run)), is_well ? kBold : "1;31");
     if (sight_.latest.empty()) return;
     const query::StepRow& step = sight_.latest.back();
-    std::string figures = std::format("step {}", step.step);
+    std::string figures = formatted("step {}", step.step);
     if (step.loss) figures += "   loss " + plot::brief(step.loss);
     if (step.grad_norm) figures += "   norm " + plot::brief(step.grad_norm);
     if (step.non_finite_count > 0)
@@ -157,7 +156,7 @@ class Screen {
     if (sight_.alerts.empty()) return lines;
     std::string rest = model::printable(line_of(sight_.alerts.back()));
     while (lines.size() < 3 && !rest.empty()) {
-      std::string line = std::format("{:.{}}", rest, look_.size.columns);
+      std::string line = formatted("{:.{}}", rest, look_.size.columns);
       if (line.size() < rest.size() && line.rfind(' ') < line.size()) line.erase(line.rfind(' ') + 1);
       rest.erase(0, line.size());
       lines.emplace_back(line, sight_.alerts.back().severity);
@@ -187,12 +186,12 @@ class Screen {
     const char* title = chart.metric == plot::Metric::loss        ? "loss"
                         : chart.metric == plot::Metric::grad_norm ? "grad norm"
                                                                   : "loss scale";
-    lines_.push_back(styled(std::format("{:{}} ", title, kMargin), kBold) + styled(crosses, kRed));
+    lines_.push_back(styled(formatted("{:{}} ", title, kMargin), kBold) + styled(crosses, kRed));
     for (int row = 0; row < rows; ++row) {
-      const std::string edge = std::format("{0:>{1}.{1}} {2}", labels[row], kMargin - 1,
-                                           look_.is_ascii        ? "|"
-                                           : labels[row].empty() ? "│"
-                                                                 : "┤");
+      const std::string edge = formatted("{0:>{1}.{1}} {2}", labels[row], kMargin - 1,
+                                         look_.is_ascii        ? "|"
+                                         : labels[row].empty() ? "│"
+                                                               : "┤");
       lines_.push_back(styled(edge, kDim) + styled(canvas.text_of(row, look_.is_ascii), kCyan));
     }
   }
@@ -216,11 +215,11 @@ class Screen {
                                            styled("?", kDim),
                                            styled("x", kRed),
                                            styled("!", "1;31")};
-    std::string strip = styled(std::format("{:{}} ", "health", kMargin), kBold);
+    std::string strip = styled(formatted("{:{}} ", "health", kMargin), kBold);
     for (const int each : health) strip += marks.at(each + 1);
     lines_.push_back(strip);
 
-    std::string numbers = std::format("{:{}}", "step", kMargin);
+    std::string numbers = formatted("{:{}}", "step", kMargin);
     for (const std::int64_t step : step_ticks(span_, std::max(columns_ / 12, 2))) {
       const std::string label = std::to_string(step);
       const std::size_t start = kMargin + 1 + column_of(static_cast<double>(step)) - label.size() / 2;
@@ -231,13 +230,13 @@ class Screen {
       }
     }
     add(numbers, kDim);
-    add(std::format("{:{}} ! alert   x not finite   s skipped   ? lost or no gradient", "", kMargin), kDim);
+    add(formatted("{:{}} ! alert   x not finite   s skipped   ? lost or no gradient", "", kMargin), kDim);
   }
 
   void add_tensors(int count) {
     const int name_columns = std::clamp(look_.size.columns - 52, 12, 48);
     const auto row = [&](const auto&... cells) {
-      return std::format("{:{}} {:>11} {:>11} {:>8}  {}", cells...);
+      return formatted("{:{}} {:>11} {:>11} {:>8}  {}", cells...);
     };
     add("");
     add(row("TENSOR", name_columns, "L2_NORM", "ABS_MAX", "ZEROS", "NON_FINITE"), kDim);

@@ -1,9 +1,9 @@
 #include "cli/svg.hpp"
 
-#include <format>
 #include <map>
 #include <numeric>
 
+#include "kernels/core/formatted.hpp"
 #include "libmonitor/model/text.hpp"
 #include "libmonitor/plot/words.hpp"
 
@@ -24,18 +24,18 @@ constexpr std::size_t kNameCharacters = 29;
 double x_of(double step, Span span) { return kLeft + share_of(step, span) * (kRight - kLeft); }
 
 std::string svg(std::string_view label, double height, const std::string& content) {
-  return std::format("<svg class=wide viewBox='0 0 {} {}' role=img aria-label='{}'>{}</svg>\n", kWidth,
-                     height, escaped(label), content);
+  return formatted("<svg class=wide viewBox='0 0 {} {}' role=img aria-label='{}'>{}</svg>\n", kWidth, height,
+                   escaped(label), content);
 }
 
 std::string text_at(double x, double y, std::string_view kind, std::string_view text) {
-  return std::format("<text class='{}' x='{:.1f}' y='{:.1f}'>{}</text>", kind, x, y, escaped(text));
+  return formatted("<text class='{}' x='{:.1f}' y='{:.1f}'>{}</text>", kind, x, y, escaped(text));
 }
 
 std::string path(std::string_view kind, const std::string& shape, std::string_view tip = {}) {
   if (shape.empty()) return {};
-  return std::format("<path class='{}' d='{}'>{}</path>", kind, shape,
-                     tip.empty() ? "" : "<title>" + escaped(tip) + "</title>");
+  return formatted("<path class='{}' d='{}'>{}</path>", kind, shape,
+                   tip.empty() ? "" : "<title>" + escaped(tip) + "</title>");
 }
 
 // At least `least` wide, so that one step among a million shows.
@@ -43,20 +43,20 @@ std::string box(std::int64_t first, std::int64_t last, Span span, double top, do
                 double least = 0) {
   const double left = x_of(static_cast<double>(first) - 0.5, span);
   const double width = std::max(x_of(static_cast<double>(last) + 0.5, span) - left, least);
-  return std::format("M{:.1f} {:.0f}h{:.1f}v{}h{:.1f}z", left, top, width + 0.1, height, -width - 0.1);
+  return formatted("M{:.1f} {:.0f}h{:.1f}v{}h{:.1f}z", left, top, width + 0.1, height, -width - 0.1);
 }
 
 std::string steps_of(const query::Bucket& bucket) {
   return bucket.first_step == bucket.last_step
-             ? std::format("step {}", bucket.first_step)
-             : std::format("steps {} to {}", bucket.first_step, bucket.last_step);
+             ? formatted("step {}", bucket.first_step)
+             : formatted("steps {} to {}", bucket.first_step, bucket.last_step);
 }
 
 std::string step_axis(Span span, double top) {
   std::string content = text_at(kLeft - 40, top + 15, "end", "step");
   for (const std::int64_t step : step_ticks(span, 10)) {
     const double x = x_of(static_cast<double>(step), span);
-    content += path("frame", std::format("M{:.1f} {}v4", x, top)) +
+    content += path("frame", formatted("M{:.1f} {}v4", x, top)) +
                text_at(x, top + 15, "middle", std::to_string(step));
   }
   return content;
@@ -111,7 +111,7 @@ std::string heat_legend() {
   std::string legend;
   int level = -4;
   for (const char* words : {"÷256", "÷16", "÷4", "÷2", "usual", "×2", "×4", "×16", "×256", "not finite"}) {
-    legend += std::format("<span><i class=level{}></i>{}</span>", level++, words);
+    legend += formatted("<span><i class=level{}></i>{}</span>", level++, words);
   }
   return legend;
 }
@@ -122,7 +122,7 @@ std::string escaped(std::string_view text) {
   std::string safe;
   for (const char each : model::printable(text)) {
     safe += std::string_view("&<>\"'").find(each) == std::string_view::npos ? std::string(1, each)
-                                                                            : std::format("&#{};", int{each});
+                                                                            : formatted("&#{};", int{each});
   }
   return safe;
 }
@@ -148,7 +148,7 @@ std::string health_svg(const query::Series& series, const std::vector<query::Ale
     constexpr std::array kMarks{"m-3 9a3 3 0 1 0 0-.1z", "m0 3l6 11h-12z", "m0 2l6.5 6.5-6.5 6.5-6.5-6.5z"};
     const double x = x_of(static_cast<double>(alert->step), span);
     content += path(name_of(alert->severity),
-                    std::format("M{:.1f} 0{}", x, kMarks.at(static_cast<std::size_t>(alert->severity))),
+                    formatted("M{:.1f} 0{}", x, kMarks.at(static_cast<std::size_t>(alert->severity))),
                     line_of(*alert));
   }
   return svg("Alerts and the health of each step", 46, content);
@@ -166,12 +166,12 @@ std::string chart_svg(const Chart& chart, Span span, std::optional<std::int64_t>
     const double y = y_of(tick.position);
     if (last_y - y < least_gap) continue;
     last_y = y;
-    content += path("grid", std::format("M{} {:.1f}H{}", kLeft, y, kRight)) +
+    content += path("grid", formatted("M{} {:.1f}H{}", kLeft, y, kRight)) +
                text_at(kLeft - 6, y + 4, "end value", tick.label);
   }
   if (focus && span.contains(static_cast<double>(*focus))) {
     content +=
-        path("focus", std::format("M{:.1f} 2V{}", x_of(static_cast<double>(*focus), span), kChartHeight));
+        path("focus", formatted("M{:.1f} 2V{}", x_of(static_cast<double>(*focus), span), kChartHeight));
   }
   std::string line;
   std::string dots;  // values with no neighbour, which a line would not show
@@ -179,15 +179,14 @@ std::string chart_svg(const Chart& chart, Span span, std::optional<std::int64_t>
   const auto exists = [&](std::size_t i) { return i < positions.size() && !std::isnan(positions[i]); };
   for (std::size_t i = 0; i < positions.size(); ++i) {
     if (!exists(i)) continue;
-    const std::string point =
-        std::format("{:.1f} {:.1f}", x_of(curve.line.steps[i], span), y_of(positions[i]));
+    const std::string point = formatted("{:.1f} {:.1f}", x_of(curve.line.steps[i], span), y_of(positions[i]));
     line += (exists(i - 1) ? 'L' : 'M') + point;
     if (!exists(i - 1) && !exists(i + 1)) dots += 'M' + point + "h0";
   }
   std::string crosses;
   for (const double step : curve.non_finite)
-    crosses += std::format("M{:.1f} 8m-3-3l6 6m0-6l-6 6", x_of(step, span));
-  content += path("frame", std::format("M{} 2V{}H{}", kLeft, kChartHeight, kRight)) + path("curve", line) +
+    crosses += formatted("M{:.1f} 8m-3-3l6 6m0-6l-6 6", x_of(step, span));
+  content += path("frame", formatted("M{} 2V{}H{}", kLeft, kChartHeight, kRight)) + path("curve", line) +
              path("dots", dots) + path("cross", crosses) + step_axis(span, kChartHeight) + tips(chart, span);
   return svg(chart.title, kChartHeight + kAxisHeight + 6, content);
 }
@@ -209,7 +208,7 @@ std::string heat_map_html(const plot::Heat& heat, Span span) {
   double top = 0;
   for (const HeatRow& row : rows) {
     const std::string& name = norms.tensors[row.tensor].name;
-    names += std::format(
+    names += formatted(
         "<g><title>{}</title>{}</g>", escaped(name),
         text_at(kLeft - 6, top + 10, "end name", plot::elided(model::printable(name), kNameCharacters)));
     for (std::size_t first = 0, last = 0; first < row.levels.size(); first = ++last) {
@@ -222,13 +221,13 @@ std::string heat_map_html(const plot::Heat& heat, Span span) {
   }
   std::string cells;
   for (const int level : {0, -1, 1, -2, 2, -3, 3, -4, 4, kNonFinite})
-    cells += path(std::format("level{}", level), shapes[level]);
+    cells += path(formatted("level{}", level), shapes[level]);
   const bool is_thinned = std::ranges::any_of(norms.columns, &query::Column::thinned);
-  return std::format(
+  return formatted(
       "<h3>Each gradient&#39;s norm against its own baseline</h3>{}<p class=legend>{}</p><p "
       "class=aside>{}{}</p>\n",
       svg("Gradient norms by step", top + kAxisHeight, names + cells + step_axis(span, top)), heat_legend(),
-      rows.size() < gradients ? std::format("These {} of {} strayed furthest. ", rows.size(), gradients) : "",
+      rows.size() < gradients ? formatted("These {} of {} strayed furthest. ", rows.size(), gradients) : "",
       is_thinned ? "Older steps were thinned: their wider columns keep the extremes." : "");
 }
 
@@ -243,10 +242,9 @@ std::string histogram_svg(const kernels::Histogram& histogram, Span decades) {
   const double tallest = std::ranges::max(columns);
   std::string bars;
   for (std::size_t i = 0; i < columns.size(); ++i) {
-    if (columns.at(i) > 0)
-      bars += std::format("M{} 18v-{:.1f}h3V18z", 3 * i, 1 + 17 * columns.at(i) / tallest);
+    if (columns.at(i) > 0) bars += formatted("M{} 18v-{:.1f}h3V18z", 3 * i, 1 + 17 * columns.at(i) / tallest);
   }
-  return std::format("<svg width=144 height=19>{}{}</svg>", path("grid", "M0 18.5H144"), path("bars", bars));
+  return formatted("<svg width=144 height=19>{}{}</svg>", path("grid", "M0 18.5H144"), path("bars", bars));
 }
 
 }  // namespace monitor::cli

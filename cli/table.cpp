@@ -4,6 +4,7 @@
 #include <format>
 #include <iostream>
 
+#include "kernels/core/formatted.hpp"
 #include "libmonitor/model/text.hpp"
 
 namespace monitor::cli {
@@ -29,7 +30,7 @@ void Table::add(const Cells& cells) {
 void Table::print() {
   for (const Cells& row : rows_) {
     std::string line;
-    for (std::size_t i = 0; i < row.size(); ++i) line += std::format("{:{}}", row[i], widths_[i] + 2);
+    for (std::size_t i = 0; i < row.size(); ++i) line += formatted("{:{}}", row[i], widths_[i] + 2);
     line.erase(line.find_last_not_of(' ') + 1);
     std::cout << line << '\n';
   }

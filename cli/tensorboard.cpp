@@ -3,12 +3,12 @@
 #include <bit>
 #include <boost/crc.hpp>
 #include <cmath>
-#include <format>
 #include <map>
 
 #include "cli/commands.hpp"
 #include "cli/output.hpp"
 #include "cli/pages.hpp"
+#include "kernels/core/formatted.hpp"
 #include "libmonitor/model/text.hpp"
 
 namespace monitor::cli {
@@ -210,10 +210,10 @@ void export_tensorboard(const query::Client& client, const query::RunRow& run, q
     if (options.attempt && attempt.attempt != options.attempt) continue;
     // Attempts repeat step numbers, so TensorBoard must take each for a run of its own.
     std::filesystem::path folder = options.output;
-    if (attempt.attempt != run.attempts.front().attempt) folder /= std::format("attempt-{}", attempt.attempt);
+    if (attempt.attempt != run.attempts.front().attempt) folder /= formatted("attempt-{}", attempt.attempt);
     std::filesystem::create_directories(folder);
     const auto path =
-        folder / std::format("events.out.tfevents.{}.{}", attempt.started_ns / 1'000'000'000, run.id);
+        folder / formatted("events.out.tfevents.{}.{}", attempt.started_ns / 1'000'000'000, run.id);
     EventFile file(path, attempt.started_ns);
     range.attempt = attempt.attempt;
     write_attempt(client, run.id, range, options, file);

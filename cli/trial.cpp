@@ -3,11 +3,11 @@
 #include <monitor/device.h>
 
 #include <cmath>
-#include <format>
 #include <fstream>
 #include <thread>
 
 #include "cli/checkup.hpp"
+#include "kernels/core/formatted.hpp"
 #include "libmonitor/model/text.hpp"
 #include "libmonitor/os/clock.hpp"
 #include "libmonitor/os/descriptor.hpp"
@@ -35,7 +35,7 @@ class Library {
   template <class Function>
   Function* find(const char* name) const {
     void* function = handle_ != nullptr ? ::dlsym(handle_, name) : nullptr;
-    if (function == nullptr) throw std::runtime_error(std::format("cannot load {}: {}", name, ::dlerror()));
+    if (function == nullptr) throw std::runtime_error(formatted("cannot load {}: {}", name, ::dlerror()));
     return reinterpret_cast<Function*>(function);
   }
 
@@ -55,8 +55,8 @@ Check check_gpu(const Library& driver, int index) {
   };
   const int capability = 10 * attribute(kMajor) + attribute(kMinor);
   const auto found = [&](Verdict status, std::string_view words) {
-    return Check{std::format("gpu {}", index), status,
-                 std::format("{}, sm_{}: {}", name.data(), capability, words)};
+    return Check{formatted("gpu {}", index), status,
+                 formatted("{}, sm_{}: {}", name.data(), capability, words)};
   };
   if (capability < kLeastCapability) return found(Verdict::problem, "the scan needs sm_75 or later");
   if (attribute(kComputeMode) != 0 || attribute(kMpsEnabled) != 0) {
@@ -66,7 +66,7 @@ Check check_gpu(const Library& driver, int index) {
     return found(Verdict::warning,
                  "it cannot share expandable segments, which trainers then scan in process");
   }
-  return found(Verdict::ok, std::format("the daemon may share it; `doctor --gpu {}` tries that", index));
+  return found(Verdict::ok, formatted("the daemon may share it; `doctor --gpu {}` tries that", index));
 }
 
 // A history that lasts as long as this, so that the user's own gets no run.
@@ -148,15 +148,15 @@ std::vector<Check> check_gpus() {
   }
   int version = 0;
   driver.find<int(int*)>("cuDriverGetVersion")(&version);
-  const std::string words = std::format("it is for CUDA {}.{}", version / 1000, version % 1000 / 10);
+  const std::string words = formatted("it is for CUDA {}.{}", version / 1000, version % 1000 / 10);
   if (version < kLeastDriverVersion)
     return {{"driver", Verdict::problem, words + ": install release 580 or later"}};
   if (const int error = driver.find<int(unsigned)>("cuInit")(0); error != 0) {
     const char* cause = "unknown error";
     driver.find<int(int, const char**)>("cuGetErrorString")(error, &cause);
     return {{"driver", error == kNoDevice ? Verdict::warning : Verdict::problem,
-             std::format("{}: see nvidia-smi and CUDA_VISIBLE_DEVICES",
-                         cause != nullptr ? cause : "unknown error")}};
+             formatted("{}: see nvidia-smi and CUDA_VISIBLE_DEVICES",
+                       cause != nullptr ? cause : "unknown error")}};
   }
   std::vector<Check> checks{{"driver", Verdict::ok, words}};
   int count = 0;
@@ -190,7 +190,7 @@ Check try_receivers(const std::string& config) {
   if (!failures.empty()) return {"receivers", Verdict::problem, "cannot tell " + model::listed(failures)};
   if (told == 0)
     return {"receivers", Verdict::problem, "none hears of a NaN loss: see `notify` in MONITOR_CONFIG"};
-  return {"receivers", Verdict::ok, std::format("{} took a test alert", told)};
+  return {"receivers", Verdict::ok, formatted("{} took a test alert", told)};
 }
 
 }  // namespace monitor::cli

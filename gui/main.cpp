@@ -1,7 +1,6 @@
 // monitor-gui: the dashboard.
 #include <csignal>
 #include <ctime>
-#include <format>
 #include <iostream>
 
 #include "gui/options.hpp"
@@ -9,6 +8,7 @@
 #include "gui/state/feed.hpp"
 #include "gui/transcript.hpp"
 #include "gui/window.hpp"
+#include "kernels/core/formatted.hpp"
 #include "libmonitor/plot/words.hpp"
 
 namespace monitor::gui {
@@ -28,7 +28,7 @@ std::int64_t thread_time_us() {
 
 void write_transcript(const Options& options, std::uint64_t frame, std::int64_t time_us) {
   if (options.transcript.empty()) return;
-  if (!replace_file(options.transcript, std::format("{}\t{}\n{}", frame, time_us, transcribe_frame()))) {
+  if (!replace_file(options.transcript, formatted("{}\t{}\n{}", frame, time_us, transcribe_frame()))) {
     throw std::runtime_error("cannot write " + options.transcript.string());
   }
 }
@@ -37,7 +37,7 @@ void write_transcript(const Options& options, std::uint64_t frame, std::int64_t 
 std::string save_picture(const Window& window) try {
   std::filesystem::path file;
   for (int number = 1; file.empty() || std::filesystem::exists(file); ++number) {
-    file = std::format("monitor-{}.png", number);
+    file = formatted("monitor-{}.png", number);
   }
   window.save_png(file);
   return "Saved " + std::filesystem::absolute(file).string();
@@ -83,18 +83,17 @@ void require_view(const Snapshot& snapshot) {
   const View& view = snapshot.view;
   if (!snapshot.problem.empty()) throw std::runtime_error(snapshot.problem);
   if (!view.overlay.empty() && snapshot.find_run(view.overlay) == nullptr) {
-    throw std::runtime_error(std::format("there is no run '{}': `monitorctl runs` lists them", view.overlay));
+    throw std::runtime_error(formatted("there is no run '{}': `monitorctl runs` lists them", view.overlay));
   }
   if (view.step && !snapshot.step) {
-    throw std::runtime_error(
-        std::format("step {} is not recorded: `monitorctl steps` lists them", *view.step));
+    throw std::runtime_error(formatted("step {} is not recorded: `monitorctl steps` lists them", *view.step));
   }
   std::vector<TensorKey> wanted = view.pinned;
   if (view.tensor) wanted.push_back(*view.tensor);
   for (const TensorKey& key : wanted) {
     if (std::ranges::none_of(snapshot.tensors.tensors, [&](const auto& row) { return key.matches(row); })) {
       throw std::runtime_error(
-          std::format("this step holds no tensor '{}': `monitorctl tensors` lists them", key.name));
+          formatted("this step holds no tensor '{}': `monitorctl tensors` lists them", key.name));
     }
   }
 }

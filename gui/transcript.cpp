@@ -4,10 +4,11 @@
 
 #include <algorithm>
 #include <cmath>
-#include <format>
 #include <map>
 #include <optional>
 #include <utility>
+
+#include "kernels/core/formatted.hpp"
 
 namespace monitor::gui {
 namespace {
@@ -83,8 +84,8 @@ class Transcript {
     if (!run_) return;
     auto& [box, clip, color, cut, words] = *run_;
     box.ClipWithFull(clip);
-    lines_ += std::format("{:.0f}\t{:.0f}\t{:.0f}\t{:.0f}\t{:06X}\t{}\t{}\n", box.Min.x, box.Min.y, box.Max.x,
-                          box.Max.y, __builtin_bswap32(color) >> 8, cut ? "cut" : "whole", words);
+    lines_ += formatted("{:.0f}\t{:.0f}\t{:.0f}\t{:.0f}\t{:06X}\t{}\t{}\n", box.Min.x, box.Min.y, box.Max.x,
+                        box.Max.y, __builtin_bswap32(color) >> 8, cut ? "cut" : "whole", words);
     run_.reset();
   }
 

@@ -1,9 +1,8 @@
 #include "daemon/config/alerts_section.hpp"
 
-#include <format>
-
 #include "daemon/rules/metrics.hpp"
 #include "daemon/rules/wording.hpp"
+#include "kernels/core/formatted.hpp"
 
 namespace monitor::daemon {
 namespace {
@@ -43,14 +42,14 @@ void check_metric(const Rule& rule, const Setting& where) {
   const bool of_tensors = !rule.tensors.empty();
   if (is_metric(name, of_tensors)) return;
   if (is_metric(name, !of_tensors)) {
-    where.refuse(of_tensors ? std::format("'{}' is a figure of the whole step: remove 'tensors'", name)
-                            : std::format("'{}' is a figure of a tensor: add 'tensors: \"*\"'", name));
+    where.refuse(of_tensors ? formatted("'{}' is a figure of the whole step: remove 'tensors'", name)
+                            : formatted("'{}' is a figure of a tensor: add 'tensors: \"*\"'", name));
   }
   Words known = metric_names(of_tensors);
   const std::string guess = did_you_mean(name, known);
-  const std::string scalar = std::format("{}{} for a scalar that the trainer logs", kScalarPrefix, name);
+  const std::string scalar = formatted("{}{} for a scalar that the trainer logs", kScalarPrefix, name);
   if (!of_tensors) known.emplace_back(scalar);
-  where.refuse(std::format("unknown metric '{}'{}", name, guess.empty() ? ": use " + either(known) : guess));
+  where.refuse(formatted("unknown metric '{}'{}", name, guess.empty() ? ": use " + either(known) : guess));
 }
 
 std::string read_kind(const Setting& setting) {
@@ -96,7 +95,7 @@ void check_limits(const Rule& rule, const Setting& item) {
     item.refuse("this rule has no limit: give 'above' or 'below', or 'relative: true' and 'deviations'");
   }
   if (rule.above && rule.below && *rule.below > *rule.above) {
-    item.refuse(std::format("every value is above {} or below {}: swap the two", *rule.above, *rule.below));
+    item.refuse(formatted("every value is above {} or below {}: swap the two", *rule.above, *rule.below));
   }
 }
 
@@ -104,7 +103,7 @@ void check_limits(const Rule& rule, const Setting& item) {
 void check_keys(const Rule& rule, const Fields& fields) {
   const auto refuse_any = [&](const Words& keys, std::string_view cause) {
     for (const auto& [key, value] : fields) {
-      if (std::ranges::count(keys, key) > 0) value.refuse(std::format("'{}' {}", key, cause));
+      if (std::ranges::count(keys, key) > 0) value.refuse(formatted("'{}' {}", key, cause));
     }
   };
   if (!rule.relative) refuse_any({"deviations", "window", "hold"}, "needs 'relative: true'");
@@ -114,7 +113,7 @@ void check_keys(const Rule& rule, const Fields& fields) {
   const StepMetric* metric = model::find_metric(step_metrics(), rule.metric);
   if (metric != nullptr && metric->moment != Moment::step) {
     refuse_any({"relative", "for_steps", "after_healthy_steps"},
-               std::format("does not go with {}, which is read between steps", rule.metric));
+               formatted("does not go with {}, which is read between steps", rule.metric));
   }
 }
 
@@ -139,13 +138,13 @@ void RuleBook::lay_over(const Setting& alerts) {
     const Fields fields = item.fields(kRuleKeys);
     if (!fields.contains("name")) item.refuse("this rule has no 'name'");
     const std::string name = fields.at("name").text();
-    if (!seen.insert(name).second) item.refuse(std::format("the rule '{}' is given twice: rename one", name));
+    if (!seen.insert(name).second) item.refuse(formatted("the rule '{}' is given twice: rename one", name));
     const bool is_enabled = !fields.contains("enabled") || fields.at("enabled").flag();
     const bool amends = !fields.contains("metric");
     const auto earlier = std::ranges::find(rules, name, &Rule::name);
     if (amends && (is_enabled ? earlier == rules.end() : !names.contains(name))) {
-      item.refuse(std::format("this rule has no 'metric', and there is no built-in rule '{}' to change{}",
-                              name, guess_among(name, names)));
+      item.refuse(formatted("this rule has no 'metric', and there is no built-in rule '{}' to change{}", name,
+                            guess_among(name, names)));
     }
     names.insert(name);
     if (fields.contains("unless")) references.push_back(fields.at("unless"));
@@ -161,7 +160,7 @@ void RuleBook::lay_over(const Setting& alerts) {
   for (const Setting& unless : references) {
     for (const std::string& name : unless.texts()) {
       if (!names.contains(name))
-        unless.refuse(std::format("there is no rule '{}'{}", name, guess_among(name, names)));
+        unless.refuse(formatted("there is no rule '{}'{}", name, guess_among(name, names)));
     }
   }
 }

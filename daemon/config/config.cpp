@@ -1,6 +1,5 @@
 #include "daemon/config/config.hpp"
 
-#include <format>
 #include <fstream>
 #include <utility>
 
@@ -9,6 +8,7 @@
 #include "daemon/config/notify_section.hpp"
 #include "daemon/config/setting.hpp"
 #include "daemon/ingest/sink.hpp"
+#include "kernels/core/formatted.hpp"
 
 namespace monitor::daemon {
 namespace fs = std::filesystem;
@@ -54,7 +54,7 @@ void Layers::add_profiles(const Setting& list) {
   const std::array texts{kFloat16Profile, kBfloat16Profile, kFineTuningProfile};
   for (const Setting& profile : list.one_or_more()) {
     const std::size_t chosen = profile.choice(names);
-    add(Setting::parse(texts.at(chosen), std::format("configs/{}.yaml", names[chosen])));
+    add(Setting::parse(texts.at(chosen), formatted("configs/{}.yaml", names[chosen])));
   }
 }
 
@@ -69,7 +69,7 @@ const Layers& built_in() {
 
 std::string read_file(const fs::path& file) {
   const auto refuse = [&](const std::string& cause) {
-    throw BadConfig(std::format("{}: cannot read the config: {}", file.string(), cause));
+    throw BadConfig(formatted("{}: cannot read the config: {}", file.string(), cause));
   };
   std::error_code error;
   if (!fs::is_regular_file(file, error)) refuse(error ? error.message() : "it is not a regular file");
@@ -77,7 +77,7 @@ std::string read_file(const fs::path& file) {
   std::string text(kMaxConfigBytes + 1, '\0');
   stream.read(text.data(), std::ssize(text));
   if (!stream.is_open() || stream.bad()) refuse(std::generic_category().message(errno));
-  if (!stream.eof()) refuse(std::format("it is larger than {} KiB", kMaxConfigBytes >> 10));
+  if (!stream.eof()) refuse(formatted("it is larger than {} KiB", kMaxConfigBytes >> 10));
   return text.substr(0, stream.gcount());
 }
 

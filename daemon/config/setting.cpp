@@ -5,13 +5,13 @@
 #include <algorithm>
 #include <boost/algorithm/string/predicate.hpp>
 #include <cmath>
-#include <format>
 #include <optional>
 #include <set>
 #include <sstream>
 
 #include "daemon/ingest/sink.hpp"
 #include "daemon/rules/wording.hpp"
+#include "kernels/core/formatted.hpp"
 
 namespace monitor::daemon {
 namespace {
@@ -28,7 +28,7 @@ std::string quoted(const YAML::Node& node) {
   if (!node.IsScalar()) return node.IsMap() ? "a mapping" : "a list";
   const std::string& text = node.Scalar();
   if (text.find("://") != std::string::npos) return "a URL";  // a webhook's is a secret
-  return std::format("'{}{}'", text.substr(0, kQuotedBytes), text.size() > kQuotedBytes ? "..." : "");
+  return formatted("'{}{}'", text.substr(0, kQuotedBytes), text.size() > kQuotedBytes ? "..." : "");
 }
 
 // Notes what YAML::Load does not tell.
@@ -116,11 +116,11 @@ Setting Setting::parse(const std::string& text, const std::string& origin) {
 }
 
 void Setting::refuse(const std::string& cause) const {
-  throw BadConfig(std::format("{}:{}: {}", origin_, std::max(mark_.line, 0) + 1, cause));
+  throw BadConfig(formatted("{}:{}: {}", origin_, std::max(mark_.line, 0) + 1, cause));
 }
 
 void Setting::refuse_value(const std::string& expected) const {
-  refuse(std::format("{} is {}, but must be {}", key_, quoted(value_), expected));
+  refuse(formatted("{} is {}, but must be {}", key_, quoted(value_), expected));
 }
 
 Setting::Fields Setting::fields(const Words& known) const {
@@ -139,26 +139,26 @@ void Setting::collect(const Words& known, Fields& fields, int& merges_left) cons
   for (const auto& entry : value_) {
     const std::string& key = entry.first.Scalar();
     const Setting field(origin_, key, entry.first.Mark(), entry.second);
-    if (!seen.insert(key).second) field.refuse(std::format("the key '{}' is given twice: remove one", key));
+    if (!seen.insert(key).second) field.refuse(formatted("the key '{}' is given twice: remove one", key));
     if (key == "<<") {
       merged = entry.second.IsSequence() ? field.items(key) : std::vector{field};
     } else if (std::ranges::find(known, key) != known.end()) {
       fields.emplace(key, field);
     } else if (!aliased_ || !(key.starts_with("x-") || aliased_->contains(entry.second.Mark().pos))) {
       const std::string guess = did_you_mean(key, known);
-      field.refuse(std::format("unknown key {} in {}{}", quoted(entry.first), key_,
-                               guess.empty() ? ": use " + either(known) : guess));
+      field.refuse(formatted("unknown key {} in {}{}", quoted(entry.first), key_,
+                             guess.empty() ? ": use " + either(known) : guess));
     }
   }
   for (const Setting& base : merged) {
-    if (--merges_left < 0) refuse(std::format("aliases merge more than {} mappings into one", kMaxMerges));
+    if (--merges_left < 0) refuse(formatted("aliases merge more than {} mappings into one", kMaxMerges));
     base.collect(known, fields, merges_left);
   }
 }
 
 std::vector<Setting> Setting::items(const std::string& item_name) const {
   if (!value_.IsNull() && !value_.IsSequence()) refuse_value("a list, each item beginning with '- '");
-  if (value_.size() > kMaxItems) refuse(std::format("{} has more than {} items", key_, kMaxItems));
+  if (value_.size() > kMaxItems) refuse(formatted("{} has more than {} items", key_, kMaxItems));
   std::vector<Setting> items;
   for (const YAML::Node& item : value_) items.push_back({origin_, item_name, item.Mark(), item});
   return items;
@@ -177,7 +177,7 @@ std::vector<std::string> Setting::texts() const {
 std::string Setting::text() const {
   const std::string& text = value_.Scalar();
   if (text.empty() || text.size() > kMaxTextBytes || text.find('\0') != std::string::npos) {
-    refuse_value(std::format("text of 1 to {} bytes", kMaxTextBytes));
+    refuse_value(formatted("text of 1 to {} bytes", kMaxTextBytes));
   }
   return text;
 }
@@ -185,7 +185,7 @@ std::string Setting::text() const {
 double Setting::number(double least) const {
   double number = 0;
   if (!read_number(value_, number)) refuse_value("a finite number such as 1000, 0.5 or 1e-4");
-  if (number < least) refuse_value(std::format("at least {}", least));
+  if (number < least) refuse_value(formatted("at least {}", least));
   return number;
 }
 
@@ -193,7 +193,7 @@ std::uint64_t Setting::integer(std::uint64_t least) const {
   double number = 0;
   if (!read_number(value_, number) || number != std::floor(number) || number < static_cast<double>(least) ||
       number > kMaxInteger) {
-    refuse_value(std::format("a whole number from {} to {:.0f}", least, kMaxInteger));
+    refuse_value(formatted("a whole number from {} to {:.0f}", least, kMaxInteger));
   }
   return static_cast<std::uint64_t>(number);
 }

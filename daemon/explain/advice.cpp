@@ -1,9 +1,9 @@
 // What to try. Each line follows from some evidence of the case.
 #include <algorithm>
-#include <format>
 #include <utility>
 
 #include "daemon/explain/story.hpp"
+#include "kernels/core/formatted.hpp"
 #include "libmonitor/model/text.hpp"
 
 namespace monitor::explain {
@@ -17,16 +17,16 @@ bool add_jumps(Lines& lines, const Case& found) {
   bool rate_rose = false;
   for (const Jump& jump : jumps_of(found)) {
     if (!jump.is_learning_rate() || !(jump.to > jump.from) || std::exchange(rate_rose, true)) continue;
-    lines.push_back(std::format("Check the learning-rate schedule: it {} from {:.3g} to {:.3g} {} step {}.",
-                                jump.since ? "rose" : "jumped", jump.from, jump.to, jump.since ? "by" : "at",
-                                jump.step));
+    lines.push_back(formatted("Check the learning-rate schedule: it {} from {:.3g} to {:.3g} {} step {}.",
+                              jump.since ? "rose" : "jumped", jump.from, jump.to, jump.since ? "by" : "at",
+                              jump.step));
   }
   return rate_rose;
 }
 
 void add_resume(Lines& lines, const Case& found, std::string_view how) {
   if (const model::StepSummary* healthy = found.last_healthy()) {
-    lines.push_back(std::format("Resume from a checkpoint saved before step {}{}.", healthy->step, how));
+    lines.push_back(formatted("Resume from a checkpoint saved before step {}{}.", healthy->step, how));
   }
 }
 
@@ -38,33 +38,33 @@ void add_place(Lines& lines, const Case& found) {
       step->damage, [](const model::Damage& one) { return one.axes.size() > 1 && is_concentrated(one); });
   if (damage == step->damage.end()) return;
   lines.push_back(
-      std::format("Look up the places named for {}. An embedding's row is a token; a layer's row is one of "
-                  "its outputs, and its column or channel one of its inputs.",
-                  damage->tensor));
+      formatted("Look up the places named for {}. An embedding's row is a token; a layer's row is one of "
+                "its outputs, and its column or channel one of its inputs.",
+                damage->tensor));
 }
 
 void advise_on_forward_pass(Lines& lines, const Case& found, const Breakdown& breakdown) {
   const std::int64_t step = breakdown.first_step().step;
   if (const auto outputs = non_finite_tracks(breakdown, Role::activation); !outputs.empty()) {
     lines.push_back(
-        std::format("Check the input and the weights of the module behind {}.", outputs.front()->name));
+        formatted("Check the input and the weights of the module behind {}.", outputs.front()->name));
   }
   if (found.has_trouble() && found.at(found.trouble.onset).step < step) return;
-  lines.push_back(std::format(
-      "Nothing led up to it, so run the batch of step {} by itself. Look for NaN in the data, a "
-      "log or a division at 0, a row that is all masked, or an activation too large for its dtype.",
-      step));
+  lines.push_back(
+      formatted("Nothing led up to it, so run the batch of step {} by itself. Look for NaN in the data, a "
+                "log or a division at 0, a row that is all masked, or an activation too large for its dtype.",
+                step));
 }
 
 void advise_on_backward_pass(Lines& lines, const Breakdown& breakdown) {
   const auto bad = non_finite_tracks(breakdown, Role::gradient);
   lines.push_back(
-      std::format("{} the batch of step {} under anomaly detection (torch.autograd.detect_anomaly). Look{} "
-                  "for an operation with no finite "
-                  "derivative there, such as "
-                  "sqrt, pow or a norm at 0.",
-                  breakdown.first_step().loss ? "The loss was finite, so run" : "Run",
-                  breakdown.first_step().step, bad.empty() ? "" : " just after " + bad.back()->name));
+      formatted("{} the batch of step {} under anomaly detection (torch.autograd.detect_anomaly). Look{} "
+                "for an operation with no finite "
+                "derivative there, such as "
+                "sqrt, pow or a norm at 0.",
+                breakdown.first_step().loss ? "The loss was finite, so run" : "Run",
+                breakdown.first_step().step, bad.empty() ? "" : " just after " + bad.back()->name));
 }
 
 void advise_on_non_finite(Lines& lines, const Case& found, const Breakdown& breakdown) {
@@ -127,7 +127,7 @@ void advise_on_divergence(Lines& lines, const Case& found) {
     add_resume(lines, found, rate_rose ? "" : ", with a lower learning rate or tighter gradient clipping");
   }
   if (!rate_rose) {
-    lines.push_back(std::format(
+    lines.push_back(formatted(
         "Check what changed around step {}: the learning-rate schedule, the data, or the optimizer's state.",
         found.at(found.trouble.onset).step));
   }
@@ -136,8 +136,8 @@ void advise_on_divergence(Lines& lines, const Case& found) {
 
 void advise_on_spike(Lines& lines, const Case& found) {
   add_jumps(lines, found);
-  lines.push_back(std::format("Look at the batch of step {}: a spike that passes is most often bad data.",
-                              found.at(found.trouble.onset).step));
+  lines.push_back(formatted("Look at the batch of step {}: a spike that passes is most often bad data.",
+                            found.at(found.trouble.onset).step));
   add_place(lines, found);
   lines.emplace_back("If spikes recur, clip the gradients or skip such steps.");
 }
@@ -151,9 +151,9 @@ bool add_underflow(Lines& lines, std::span<const query::RangeRow> range) {
   const double doublings = std::floor(half.headroom.value_or(0) - kSpareDoublings);
   if (half.scale <= 1 || share < 0.5 || doublings < 1) return false;
   lines.push_back(
-      std::format("Raise the loss scale to about {:.10g}, or use bfloat16: {} of the gradients are below "
-                  "float16's normal range.",
-                  half.scale * std::exp2(doublings), model::percent(share)));
+      formatted("Raise the loss scale to about {:.10g}, or use bfloat16: {} of the gradients are below "
+                "float16's normal range.",
+                half.scale * std::exp2(doublings), model::percent(share)));
   return true;
 }
 
@@ -180,8 +180,8 @@ Lines advice_for(const Case& found, std::span<const query::RangeRow> range) {
         "Unless they were frozen on purpose, look for a detach, a no_grad, or a branch that is no longer "
         "taken.");
   } else if (found.finding == Finding::non_finite) {
-    lines.push_back(std::format("Check what writes {}. An infinity may be meant there, as in a mask.",
-                                found.trouble.swings.front().name));
+    lines.push_back(formatted("Check what writes {}. An infinity may be meant there, as in a mask.",
+                              found.trouble.swings.front().name));
   }
   return lines;
 }

@@ -1,13 +1,13 @@
 #include "daemon/explain/explain.hpp"
 
 #include <algorithm>
-#include <format>
 #include <map>
 #include <ranges>
 #include <set>
 #include <utility>
 
 #include "daemon/explain/story.hpp"
+#include "kernels/core/formatted.hpp"
 #include "libmonitor/model/text.hpp"
 #include "libmonitor/os/machine.hpp"
 
@@ -31,10 +31,10 @@ void add_section(Explanation& story, std::string title, Lines lines) {
 
 std::string ago(std::int64_t then_ns, std::int64_t now_ns) {
   const double seconds = std::max(0.0, (static_cast<double>(now_ns) - static_cast<double>(then_ns)) / 1e9);
-  if (seconds < 120) return std::format("{:.0f} s ago", seconds);
-  if (seconds < 7200) return std::format("{:.0f} minutes ago", seconds / 60);
-  return seconds < 172800 ? std::format("{:.1f} hours ago", seconds / 3600)
-                          : std::format("{:.0f} days ago", seconds / 86400);
+  if (seconds < 120) return formatted("{:.0f} s ago", seconds);
+  if (seconds < 7200) return formatted("{:.0f} minutes ago", seconds / 60);
+  return seconds < 172800 ? formatted("{:.1f} hours ago", seconds / 3600)
+                          : formatted("{:.0f} days ago", seconds / 86400);
 }
 
 // A traceback ends with what matters most.
@@ -53,7 +53,7 @@ std::string fate_of(const AttemptRow& attempt) {
 }
 
 std::string last_step_of(const AttemptRow& attempt, const StepSummary& last) {
-  return attempt.steps > 0 ? std::format("after step {}", last.step) : "before its first step";
+  return attempt.steps > 0 ? formatted("after step {}", last.step) : "before its first step";
 }
 
 std::string ending_of(const RunRow& run, const AttemptRow& attempt, const StepSummary& last,
@@ -61,35 +61,35 @@ std::string ending_of(const RunRow& run, const AttemptRow& attempt, const StepSu
   const std::string when = ago(attempt.updated_ns, now_ns);
   const bool is_last = attempt.id == run.attempts.back().id;
   if (attempt.ending || !is_last) {
-    std::string text = std::format("The trainer on {} {} {}, {}", attempt.host, fate_of(attempt),
-                                   last_step_of(attempt, last), when);
+    std::string text = formatted("The trainer on {} {} {}, {}", attempt.host, fate_of(attempt),
+                                 last_step_of(attempt, last), when);
     if (is_last && run.error) return text + ": " + last_line(*run.error);
     return text + (attempt.ending == query::Ending::vanished
                        ? ", without closing the run: it was killed or crashed, or its machine went down."
                        : ".");
   }
   const std::string latest = attempt.steps > 0
-                                 ? std::format("its last step, {}, was stored {}", last.step, when)
+                                 ? formatted("its last step, {}, was stored {}", last.step, when)
                                  : "it has no step yet";
   if (attempt.host != os::host_name()) {
-    return std::format(
+    return formatted(
         "The run was never closed, and {}. Its trainer is on {}, so from here a kill looks the same as "
         "a pause for the first 5 minutes.",
         latest, attempt.host);
   }
-  return std::format("The trainer (pid {}) is {}, and {}.", run.pid,
-                     attempt.state == query::RunState::stalled ? "alive but stalled" : "running", latest);
+  return formatted("The trainer (pid {}) is {}, and {}.", run.pid,
+                   attempt.state == query::RunState::stalled ? "alive but stalled" : "running", latest);
 }
 
 Lines run_lines(const RunRow& run, const AttemptRow& attempt, const StepSummary& last, std::int64_t now_ns) {
   Lines lines{ending_of(run, attempt, last, now_ns)};
   if (run.gap_steps > 0)
-    lines.push_back(std::format("{} never reached the history, so nothing is known of them.",
-                                counted(run.gap_steps, "step")));
+    lines.push_back(formatted("{} never reached the history, so nothing is known of them.",
+                              counted(run.gap_steps, "step")));
   for (const AttemptRow& other :
        std::span(run.attempts).last(std::min(run.attempts.size(), kListedAttempts + 1))) {
     if (other.id == attempt.id) continue;
-    lines.push_back(std::format(
+    lines.push_back(formatted(
         "This is attempt {}. Attempt {} had steps {} to {} on {}, and {}; `--attempt {}` tells its story.",
         attempt.attempt, other.attempt, other.first_step.value_or(0), other.last_step.value_or(0), other.host,
         other.state == query::RunState::running && other.id == run.attempts.back().id ? "is open"
@@ -104,14 +104,14 @@ Lines advice_on_ending(const RunRow& run, const AttemptRow& attempt) {
   if (attempt.ending == query::Ending::exception)
     return {"Start from the exception: `monitorctl show` has its traceback."};
   if (attempt.state == query::RunState::stalled && attempt.host == os::host_name()) {
-    return {std::format("See what the trainer waits for: `py-spy dump --pid {}`.", run.pid)};
+    return {formatted("See what the trainer waits for: `py-spy dump --pid {}`.", run.pid)};
   }
   if (attempt.ending != query::Ending::vanished) return {};
   return {
-      std::format("Look for the cause of its end outside the model: memory that ran out (`dmesg` on {}), a "
-                  "time limit or preemption{}, or a "
-                  "crash in the trainer's log.",
-                  attempt.host, run.slurm_job ? std::format(" (`sacct -j {}`)", *run.slurm_job) : "")};
+      formatted("Look for the cause of its end outside the model: memory that ran out (`dmesg` on {}), a "
+                "time limit or preemption{}, or a "
+                "crash in the trainer's log.",
+                attempt.host, run.slurm_job ? formatted(" (`sacct -j {}`)", *run.slurm_job) : "")};
 }
 
 // The steps that were not finite, in a run that is healthy otherwise.
@@ -122,8 +122,8 @@ void add_overflows(Lines& lines, const Source& source) {
     bad += bucket.non_finite_steps;
   }
   if (bad > 0)
-    lines.push_back(std::format("{} of {} overflowed; `monitorctl scale` lists them.", bad,
-                                counted(source.attempt().steps, "step")));
+    lines.push_back(formatted("{} of {} overflowed; `monitorctl scale` lists them.", bad,
+                              counted(source.attempt().steps, "step")));
 }
 
 std::vector<query::RangeRow> range_at(const Source& source, const StepSummary& step) {
@@ -142,8 +142,8 @@ std::vector<query::RangeRow> range_at(const Source& source, const StepSummary& s
 }
 
 std::string cause_line(const Breakdown& breakdown) {
-  const std::string cure = breakdown.cured ? std::format("the gradients were finite again at scale {:.10g}",
-                                                         breakdown.cured->scale_before.value_or(1))
+  const std::string cure = breakdown.cured ? formatted("the gradients were finite again at scale {:.10g}",
+                                                       breakdown.cured->scale_before.value_or(1))
                                            : "";
   if (breakdown.cause == OverflowCause::unclear) {
     return "No finite gradient was near float16's limit, so either an activation's gradient overflowed or "
@@ -169,10 +169,10 @@ Lines scale_lines(const Source& source, const Case& found, const Explanation& st
   // A trainer that gives a scale of 1 is seldom in float16.
   if (story.range.empty() || story.range.front().scale == 1) return lines;
   if (const query::RangeRow& half = story.range.front(); half.headroom && half.underflow && half.subnormal) {
-    lines.push_back(std::format(
+    lines.push_back(formatted(
         "At step {} and scale {:.10g}, the gradients had {} headroom in float16. Of their non-zero values, "
         "{} would underflow to 0 and {} would be subnormal.",
-        half.step, half.scale, *half.headroom > 0 ? std::format("{:.1f} doublings of", *half.headroom) : "no",
+        half.step, half.scale, *half.headroom > 0 ? formatted("{:.1f} doublings of", *half.headroom) : "no",
         model::percent(*half.underflow), model::percent(*half.subnormal)));
   }
   return lines;
@@ -187,11 +187,11 @@ Lines own_alerts(const Case& found) {
     // Unless it is the whole story, its message would repeat what has been told.
     lines.push_back(found.finding == Finding::alert
                         ? line_of(alert)
-                        : std::format("{} ({}, step {})", alert.rule, name_of(alert.severity), alert.step));
+                        : formatted("{} ({}, step {})", alert.rule, name_of(alert.severity), alert.step));
   }
   if (found.finding == Finding::alert || lines.empty()) return lines;
   if (found.alerts.size() > lines.size())
-    lines.push_back(std::format("{} more", found.alerts.size() - lines.size()));
+    lines.push_back(formatted("{} more", found.alerts.size() - lines.size()));
   return {"This raised " + model::listed(lines) + "."};
 }
 
@@ -203,10 +203,10 @@ Lines alert_lines(const Case& found) {
   const std::size_t left_out = rules.size() - std::min(rules.size(), kListedAlerts);
   Lines steps;
   for (const auto& [step, rule] : std::views::drop(rules, left_out))
-    steps.push_back(std::format("{} ({})", step, rule));
-  if (left_out > 0) steps.push_back(std::format("{} before those", left_out));
+    steps.push_back(formatted("{} ({})", step, rule));
+  if (left_out > 0) steps.push_back(formatted("{} before those", left_out));
   lines.push_back(
-      std::format("Other steps with warnings: {}. `--step` tells their stories.", model::listed(steps)));
+      formatted("Other steps with warnings: {}. `--step` tells their stories.", model::listed(steps)));
   return lines;
 }
 
@@ -220,8 +220,8 @@ void add_idle_tensors(Lines& lines, const Window& window) {
       names.push_back(track.name);
   }
   if (names.empty() || std::cmp_less(steps, model::Baseline::kFewestValues)) return;
-  lines.push_back(std::format("The gradient of {} was 0 at all {} steps that were looked at.",
-                              some_of(std::move(names)), steps));
+  lines.push_back(formatted("The gradient of {} was 0 at all {} steps that were looked at.",
+                            some_of(std::move(names)), steps));
 }
 
 // Thinning keeps each tensor's extremes, which can still point to the culprit.
@@ -234,7 +234,7 @@ void add_widest_spans(Lines& lines, const Window& window, std::size_t place) {
   }
   Lines names;
   for (const auto& [span, name] : std::views::take(spans, kNamed))
-    names.push_back(std::format("{} ({:.0f} times)", name, span));
+    names.push_back(formatted("{} ({:.0f} times)", name, span));
   if (!names.empty())
     lines.push_back("Over the thinned stretch around it, the norm varied most in " + model::listed(names) +
                     ".");
@@ -248,13 +248,13 @@ Lines caveats_of(const Case& found) {
   Lines lines;
   if (!window.has_tensors[place]) {
     lines.push_back(
-        std::format("The tensors of step {} were thinned or dropped, so only its totals are judged.",
-                    window.steps[place].step));
+        formatted("The tensors of step {} were thinned or dropped, so only its totals are judged.",
+                  window.steps[place].step));
     if (found.has_trouble()) add_widest_spans(lines, window, place);
   } else if (found.has_trouble() && place > 0 && !window.has_tensors[place - 1]) {
     lines.push_back(
-        std::format("The tensors before step {} were thinned or dropped, so it may have begun earlier.",
-                    window.steps[place].step));
+        formatted("The tensors before step {} were thinned or dropped, so it may have begun earlier.",
+                  window.steps[place].step));
   }
   if (place < model::Baseline::kFewestValues) {
     lines.emplace_back("It is too early in the run for baselines, so only non-finite values are judged.");
@@ -267,19 +267,19 @@ std::string run_headline(const Case& found, const AttemptRow& attempt) {
   const char* const until = attempt.ending ? "to the end" : "up to the last recorded step";
   const bool has_died = attempt.ending && attempt.ending != query::Ending::finished;
   const std::string aside = has_died ? ", so they are not why the run ended." : ".";
-  if (found.finding == Finding::healthy) return std::format("The gradients were healthy {}{}", until, aside);
+  if (found.finding == Finding::healthy) return formatted("The gradients were healthy {}{}", until, aside);
   const bool has_passed =
       found.has_trouble() && found.finding != Finding::alert && !found.trouble.lasts() &&
       !is_broken(found.subject) && found.at(found.trouble.last).step < found.subject.step &&
       (found.other_alerts.empty() || found.other_alerts.back().step < found.at(found.trouble.onset).step);
   std::string text = headline_of(found);
   if (!found.precursors.empty()) {
-    text += std::format(" The first warning, {}, came at step {}.", found.precursors.front().rule,
-                        found.precursors.front().step);
+    text += formatted(" The first warning, {}, came at step {}.", found.precursors.front().rule,
+                      found.precursors.front().step);
   }
-  if (has_passed) text += std::format(" After that the gradients were healthy {}{}", until, aside);
+  if (has_passed) text += formatted(" After that the gradients were healthy {}{}", until, aside);
   if (!found.other_alerts.empty())
-    text += std::format(" The run had {}.", counted(found.other_alerts.size(), "other warning"));
+    text += formatted(" The run had {}.", counted(found.other_alerts.size(), "other warning"));
   return text;
 }
 
@@ -307,12 +307,12 @@ void add_facts(Explanation& story, const Source& source, const Case& found) {
 }
 
 std::string why_no_step(const RunRow& run, const Question& question) {
-  if (!question.step) return std::format("run {} has no attempt {}", run.id, question.attempt.value_or(0));
-  return std::format("run {} has no record of step {}{}: {}", run.id, *question.step,
-                     question.attempt ? std::format(" in attempt {}", *question.attempt) : "",
-                     run.steps > 0 ? std::format("its steps go from {} to {}", run.first_step.value_or(0),
-                                                 run.last_step.value_or(0))
-                                   : "it has no steps");
+  if (!question.step) return formatted("run {} has no attempt {}", run.id, question.attempt.value_or(0));
+  return formatted("run {} has no record of step {}{}: {}", run.id, *question.step,
+                   question.attempt ? formatted(" in attempt {}", *question.attempt) : "",
+                   run.steps > 0 ? formatted("its steps go from {} to {}", run.first_step.value_or(0),
+                                             run.last_step.value_or(0))
+                                 : "it has no steps");
 }
 
 std::optional<StepSummary> subject_of(const Source& source, std::optional<std::int64_t> step,
@@ -340,7 +340,7 @@ Explanation tell(const RunRow& run, const Source& source, const StepSummary& sub
     if (course.empty()) {
       const auto stored = source.step(story.step.value_or(subject.step), history::Depth::totals);
       const StepSummary& shown = stored ? stored->summary : subject;
-      course.push_back(std::format("Step {}: {}.", shown.step, figures_of(shown)));
+      course.push_back(formatted("Step {}: {}.", shown.step, figures_of(shown)));
     }
     std::ranges::move(caveats_of(found), std::back_inserter(course));
     add_section(story,

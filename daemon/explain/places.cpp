@@ -1,8 +1,8 @@
 // Where the damage is: in which tensors, and in which of their rows and channels.
 #include <algorithm>
-#include <format>
 
 #include "daemon/explain/story.hpp"
+#include "kernels/core/formatted.hpp"
 #include "libmonitor/model/text.hpp"
 
 namespace monitor::explain {
@@ -19,27 +19,27 @@ constexpr std::size_t kLimitDelay =
 // Which tensors a breakdown reaches, and what that says of its source.
 void add_reach(Lines& lines, const Breakdown& breakdown) {
   if (const auto outputs = non_finite_tracks(breakdown, Role::activation); !outputs.empty()) {
-    lines.push_back(std::format("The first activation that was not finite is {}.", outputs.front()->name));
+    lines.push_back(formatted("The first activation that was not finite is {}.", outputs.front()->name));
   }
   if (const auto others = non_finite_tracks(breakdown, Role::other_tensor); !others.empty()) {
-    lines.push_back(std::format("Beside the gradients, {} was not finite.", others.front()->name));
+    lines.push_back(formatted("Beside the gradients, {} was not finite.", others.front()->name));
   }
   const auto bad = non_finite_tracks(breakdown, Role::gradient);
   const std::uint64_t total = breakdown.first_step().totals.tensor_count;
   if (bad.empty() || total < 2) return;
   if (bad.size() >= total)
     return lines.push_back(
-        std::format("All {} gradients were hit at step {}.", total, breakdown.first_step().step));
+        formatted("All {} gradients were hit at step {}.", total, breakdown.first_step().step));
   if (bad.size() == 1)
-    return lines.push_back(std::format("Of {} gradients, only {} was hit.", total, bad.front()->name));
+    return lines.push_back(formatted("Of {} gradients, only {} was hit.", total, bad.front()->name));
   const Track* const end = breakdown.window.tracks.data() + breakdown.window.tracks.size();
   const Track* const spared = std::find_if(bad.back() + 1, end, [&](const Track& track) {
     return track.role == Role::gradient && !std::isnan(track.samples[breakdown.first].value);
   });
-  lines.push_back(std::format("{} of {} gradients were hit, from {} to {}.", bad.size(), total,
-                              bad.front()->name, bad.back()->name));
+  lines.push_back(formatted("{} of {} gradients were hit, from {} to {}.", bad.size(), total,
+                            bad.front()->name, bad.back()->name));
   if (spared != end) {
-    lines.back() += std::format(
+    lines.back() += formatted(
         " Those from {} on were clean, so the backward pass most likely picked it up between "
         "there and {}.",
         spared->name, bad.back()->name);
@@ -74,17 +74,17 @@ void add_places(Lines& lines, const std::optional<StepSummary>& step) {
       std::ranges::stable_partition(damage, [](const model::Damage& one) { return is_concentrated(one); });
   if (spread.size() == damage.size()) {
     lines.push_back(
-        std::format("At step {} {} spread over the rows and columns of {}, not held by a few.", step->step,
-                    damage.front().non_finite_count > 0 ? "the non-finite values were" : "the rise was",
-                    damage.size() == 1 ? damage.front().tensor
-                                       : std::format("the {} tensors that were searched", damage.size())));
+        formatted("At step {} {} spread over the rows and columns of {}, not held by a few.", step->step,
+                  damage.front().non_finite_count > 0 ? "the non-finite values were" : "the rise was",
+                  damage.size() == 1 ? damage.front().tensor
+                                     : formatted("the {} tensors that were searched", damage.size())));
   }
   for (const model::Damage& one :
        std::span(damage).first(std::min(damage.size() - spread.size(), kListedPlaces))) {
     const std::string count =
         one.non_finite_count > 0 ? ", " + counted(one.non_finite_count, "non-finite value") : "";
-    lines.push_back(std::format("Step {}, {} {}{}: {}.", step->step, one.tensor, model::bracketed(one.shape),
-                                count, describe_place(one)));
+    lines.push_back(formatted("Step {}, {} {}{}: {}.", step->step, one.tensor, model::bracketed(one.shape),
+                              count, describe_place(one)));
   }
 }
 

@@ -2,8 +2,7 @@
 
 #include <sqlite3.h>
 
-#include <format>
-
+#include "kernels/core/formatted.hpp"
 #include "libmonitor/query/json.hpp"
 
 namespace monitor::history {
@@ -83,8 +82,8 @@ std::size_t Database::version(Migrations known) {
   const int found = execAndGet("PRAGMA user_version").getInt();
   if (found < 0 || found > std::ssize(known)) {
     throw std::runtime_error(
-        std::format("its format is version {}, and this monitord reads up to version {}: upgrade libmonitor",
-                    found, known.size()));
+        formatted("its format is version {}, and this monitord reads up to version {}: upgrade libmonitor",
+                  found, known.size()));
   }
   return found;
 }
@@ -92,7 +91,7 @@ std::size_t Database::version(Migrations known) {
 void Database::upgrade(Migrations known) {
   for (std::size_t from = version(known); from < known.size(); ++from) {
     exec(known[from]);
-    exec(std::format("PRAGMA user_version = {}", from + 1));
+    exec(formatted("PRAGMA user_version = {}", from + 1));
   }
 }
 

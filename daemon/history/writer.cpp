@@ -2,10 +2,9 @@
 
 #include <fcntl.h>
 
-#include <format>
-
 #include "daemon/history/blocks.hpp"
 #include "daemon/history/database.hpp"
+#include "kernels/core/formatted.hpp"
 #include "libmonitor/os/descriptor.hpp"
 #include "libmonitor/query/json.hpp"
 
@@ -142,7 +141,7 @@ void Writer::commit(std::int64_t now_ns) {
 }
 
 void Writer::store(const char* table, const Block& block) {
-  database_->change(std::format("REPLACE INTO {} VALUES (?, ?, ?, ?, ?)", table), block.first_sequence,
+  database_->change(formatted("REPLACE INTO {} VALUES (?, ?, ?, ?, ?)", table), block.first_sequence,
                     block.last_sequence, block.min_step, block.max_step, Blob{block.bytes});
 }
 

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <boost/hash2/fnv1a.hpp>
-#include <format>
 #include <fstream>
 
 #include "daemon/history/bytes.hpp"
+#include "kernels/core/formatted.hpp"
 #include "libmonitor/os/machine.hpp"
 
 namespace monitor::daemon {
@@ -35,7 +35,7 @@ const std::string& this_machine() {
     const std::string text = os::host_name() + contents_of("/proc/sys/kernel/random/boot_id");
     boost::hash2::fnv1a_64 hash;
     hash.update(text.data(), text.size());
-    return std::format("{:016x}", hash.result());
+    return formatted("{:016x}", hash.result());
   }();
   return tag;
 }
@@ -46,7 +46,7 @@ Checkpoint Checkpoint::begin(const std::string& id, bool is_node) {
   if (id.find_first_not_of("0123456789abcdef") != std::string::npos)
     throw std::runtime_error("a rank's id is damaged");
   return {.owner = this_machine(),
-          .stem = std::format("{}-{}-{}", id, is_node ? "node" : "job", this_machine()),
+          .stem = formatted("{}-{}-{}", id, is_node ? "node" : "job", this_machine()),
           .is_node = is_node};
 }
 
@@ -57,7 +57,7 @@ bool Checkpoint::names(const std::string& id) const {
 }
 
 fs::path Checkpoint::merged_file(const fs::path& folder) const {
-  return folder / std::format("{}-{}.db", stem, generation);
+  return folder / formatted("{}-{}.db", stem, generation);
 }
 
 void Checkpoint::save(const fs::path& folder) const {

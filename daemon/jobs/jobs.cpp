@@ -1,11 +1,11 @@
 #include "daemon/jobs/jobs.hpp"
 
 #include <charconv>
-#include <format>
 #include <ranges>
 
 #include "daemon/history/reader.hpp"
 #include "daemon/jobs/rank_sink.hpp"
+#include "kernels/core/formatted.hpp"
 #include "libmonitor/query/client.hpp"
 #include "libmonitor/query/json.hpp"
 
@@ -44,7 +44,7 @@ Job part_of(const Job& job, std::int32_t rank) {
 std::unique_ptr<RunSink> Jobs::open(const model::RunInfo& run, const std::filesystem::path& config) {
   if (run.world_size == 1) return runs_.open(run, config);
   if (run.rank < 0 || run.rank >= run.world_size || run.world_size > model::kMaxWorldSize) {
-    throw std::invalid_argument(std::format("there is no rank {} in a job of {}", run.rank, run.world_size));
+    throw std::invalid_argument(formatted("there is no rank {} in a job of {}", run.rank, run.world_size));
   }
   std::unique_ptr<Recorder> recorder = runs_.record(run, config);
   std::shared_ptr<JobView> view = view_of(recorder->row(), recorder->config());
@@ -129,11 +129,11 @@ Jobs::Found Jobs::find(const std::string& run, const Peers& peers) {
                        ? find_in(jobs, run.substr(0, at))
                        : nullptr;
   if (job == nullptr) {
-    throw NoSuchRun(std::format("there is no run '{}' in {}: `monitorctl runs` lists them", run,
-                                peers.empty() ? runs_.folder().string() : "the daemons that answer"));
+    throw NoSuchRun(formatted("there is no run '{}' in {}: `monitorctl runs` lists them", run,
+                              peers.empty() ? runs_.folder().string() : "the daemons that answer"));
   }
   Job part = part_of(*job, rank);
-  if (part.empty()) throw NoSuchRun(std::format("'{}' has no record of rank {}", run.substr(0, at), rank));
+  if (part.empty()) throw NoSuchRun(formatted("'{}' has no record of rank {}", run.substr(0, at), rank));
   return {std::move(part), "@" + std::to_string(rank)};
 }
 
@@ -179,7 +179,7 @@ Jobs::Opened Jobs::read(const std::string& run, const Peers& peers) {
           std::tie(merged.steps, merged.gap_steps, merged.warnings, merged.criticals);
     }
   }
-  if (attempts.empty()) throw NoSuchRun(std::format("the run '{}' has changed: ask again", run));
+  if (attempts.empty()) throw NoSuchRun(formatted("the run '{}' has changed: ask again", run));
   opened.row = join(attempts);
   opened.row.id += suffix;
   return opened;
@@ -203,8 +203,8 @@ RunRow Jobs::remove(const std::string& run, const Peers& peers) {
   for (const Member& member : std::views::join(job)) {
     const RunRow& row = member.row;
     if (!has_ended(row)) {
-      throw RunIsLive(std::format("rank {} of run {} is still running: end its trainer (pid {} on {}) first",
-                                  row.rank, run, row.pid, row.host));
+      throw RunIsLive(formatted("rank {} of run {} is still running: end its trainer (pid {} on {}) first",
+                                row.rank, run, row.pid, row.host));
     }
     firsts.try_emplace(member.peer.empty() ? member.run_id : member.peer, member);
   }

@@ -1,11 +1,11 @@
 #include "daemon/jobs/launches.hpp"
 
 #include <algorithm>
-#include <format>
 #include <map>
 #include <set>
 
 #include "daemon/runs/attempts.hpp"
+#include "kernels/core/formatted.hpp"
 
 namespace monitor::daemon {
 namespace {
@@ -118,8 +118,7 @@ RunRow row_of(const Launch& launch) {
   if (job.state == RunState::died) {
     const RunRow& first = std::ranges::min_element(launch, died_first, &Member::row)->row;
     job.ending = first.ending;
-    job.error =
-        std::format("rank {} on {}{}", first.rank, first.host, first.error ? ":\n" + *first.error : "");
+    job.error = formatted("rank {} on {}{}", first.rank, first.host, first.error ? ":\n" + *first.error : "");
   }
   return job;
 }

@@ -1,11 +1,11 @@
 #include "daemon/jobs/view.hpp"
 
 #include <algorithm>
-#include <format>
 #include <ranges>
 
 #include "daemon/history/reader.hpp"
 #include "daemon/rules/wording.hpp"
+#include "kernels/core/formatted.hpp"
 #include "libmonitor/query/client.hpp"
 
 namespace monitor::daemon {
@@ -29,7 +29,7 @@ auto key_of(const model::Alert& alert) {
 }
 
 Culprit culprit_of(const RunRow& rank, std::string_view deed) {
-  return {rank.rank, std::format("rank {} on {}{}", rank.rank, rank.host, deed)};
+  return {rank.rank, formatted("rank {} on {}{}", rank.rank, rank.host, deed)};
 }
 
 }  // namespace
@@ -131,8 +131,8 @@ fs::path JobView::catch_up(const Launch& launch, os::Clock::time_point deadline)
   for (const Member& member : launch) update(member);
   if (!pump(deadline)) {
     throw std::runtime_error(
-        std::format("the ranks of this job are merged up to step {} of {} so far: ask again to go on",
-                    aligner_.last.step, row_of(launch).last_step.value_or(0)));
+        formatted("the ranks of this job are merged up to step {} of {} so far: ask again to go on",
+                  aligner_.last.step, row_of(launch).last_step.value_or(0)));
   }
   return checkpoint_.merged_file(folder_);
 }
@@ -239,7 +239,7 @@ void JobView::read(Track& track) {
   Batch batch = read_batch(runs_, track.member,
                            {track.cursor.sequence, track.alerts_read, track.has_unread() ? bytes : 0});
   if (track.has_unread() && batch.steps.empty()) {
-    throw std::runtime_error(std::format("the file of rank {} has lost steps", track.cursor.rank));
+    throw std::runtime_error(formatted("the file of rank {} has lost steps", track.cursor.rank));
   }
   std::ranges::move(batch.steps, std::back_inserter(track.queue));
   track.may_have_alerts = false;

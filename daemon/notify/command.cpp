@@ -2,10 +2,10 @@
 #include <sys/wait.h>
 
 #include <csignal>
-#include <format>
 #include <thread>
 
 #include "daemon/notify/notice.hpp"
+#include "kernels/core/formatted.hpp"
 #include "libmonitor/os/clock.hpp"
 #include "libmonitor/os/descriptor.hpp"
 #include "libmonitor/os/launch.hpp"
@@ -28,10 +28,10 @@ std::vector<std::string> variables_for(const Notice& notice, const std::string& 
   return {"MONITOR_DIR=" + history,
           "MONITOR_RUN_ID=" + notice.run.id,
           "MONITOR_RUN_NAME=" + notice.run.name,
-          std::format("MONITOR_RUN_PID={}", notice.run.pid),
-          std::format("MONITOR_ALERT_STEP={}", alert.step),
+          formatted("MONITOR_RUN_PID={}", notice.run.pid),
+          formatted("MONITOR_ALERT_STEP={}", alert.step),
           "MONITOR_ALERT_RULE=" + alert.rule,
-          std::format("MONITOR_ALERT_SEVERITY={}", name_of(alert.severity)),
+          formatted("MONITOR_ALERT_SEVERITY={}", name_of(alert.severity)),
           "MONITOR_ALERT_TENSOR=" + alert.tensor.value_or(""),
           "MONITOR_ALERT_TEXT=" + line_of(notice)};
 }
@@ -47,8 +47,8 @@ std::optional<Setback> await(pid_t child, std::chrono::seconds timeout, const Ab
     }
     std::this_thread::sleep_for(kPollInterval);
   }
-  if (WIFSIGNALED(status)) return Setback{std::format("it died of signal {}", WTERMSIG(status))};
-  if (WEXITSTATUS(status) != 0) return Setback{std::format("exit status {}", WEXITSTATUS(status))};
+  if (WIFSIGNALED(status)) return Setback{formatted("it died of signal {}", WTERMSIG(status))};
+  if (WEXITSTATUS(status) != 0) return Setback{formatted("exit status {}", WEXITSTATUS(status))};
   return std::nullopt;
 }
 

@@ -1,7 +1,6 @@
 #include "daemon/notify/notice.hpp"
 
-#include <format>
-
+#include "kernels/core/formatted.hpp"
 #include "libmonitor/model/text.hpp"
 #include "libmonitor/query/json.hpp"
 
@@ -9,15 +8,15 @@ namespace monitor::daemon::notify {
 
 std::string line_of(const Notice& notice) {
   const model::RunInfo& run = notice.run;
-  const std::string rank = run.job == run.id && run.rank == 0 ? "" : std::format("rank {} ", run.rank);
+  const std::string rank = run.job == run.id && run.rank == 0 ? "" : formatted("rank {} ", run.rank);
   return model::printable(
-      std::format("{} ({}on {}): {}", run.name, rank, run.host, model::line_of(notice.alert)));
+      formatted("{} ({}on {}): {}", run.name, rank, run.host, model::line_of(notice.alert)));
 }
 
 std::string json_of(const Notice& notice) {
   using query::to_json;
   const model::RunInfo& run = notice.run;
-  return std::format(
+  return formatted(
       R"({{"run":{{"id":{},"name":{},"job":{},"attempt":{},"rank":{},"host":{},"pid":{}}},"alert":{}}})",
       to_json(run.id), to_json(run.name), to_json(run.job), run.attempt, run.rank, to_json(run.host), run.pid,
       to_json(notice.alert));

@@ -4,10 +4,10 @@
 #include <prometheus/metric_family.h>
 
 #include <algorithm>
-#include <format>
 #include <map>
 
 #include "daemon/notify/checksum.hpp"
+#include "kernels/core/formatted.hpp"
 #include "libmonitor/model/summary.hpp"
 #include "libmonitor/model/text.hpp"
 #include "libmonitor/query/json.hpp"
@@ -92,7 +92,7 @@ void add_rank(Page& page, const RunFigures& run) {
   page.add("before_reduce", "1 if its gradients' figures are from before the all-reduce.",
            share && share->is_local);
   if (const auto& checksum = run.checksums.latest()) {
-    const Labels layout{{"layout", std::format("{:016x}", checksum->layout)}};
+    const Labels layout{{"layout", formatted("{:016x}", checksum->layout)}};
     page.add("checksum", "Of its gradients over 256 steps.", static_cast<std::uint32_t>(checksum->value),
              layout);
     page.add("checksum_step", "The last of those steps.", checksum->last_step, layout);

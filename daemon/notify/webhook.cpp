@@ -2,10 +2,10 @@
 
 #include <boost/algorithm/string/replace.hpp>
 #include <filesystem>
-#include <format>
 #include <memory>
 
 #include "daemon/notify/notice.hpp"
+#include "kernels/core/formatted.hpp"
 #include "libmonitor/os/paths.hpp"
 #include "libmonitor/query/json.hpp"
 
@@ -42,9 +42,8 @@ std::string body_for(Format format, std::span<const Notice> notices) {
     text += (text.empty() ? "" : "\n") + line_of(notice);
     list += (list.empty() ? "" : ",") + json_of(notice);
   }
-  if (format == Format::json)
-    return std::format(R"({{"text":{},"alerts":[{}]}})", query::to_json(text), list);
-  return std::format(R"({{"text":{},"mrkdwn":false}})", query::to_json(escaped_for_slack(text)));
+  if (format == Format::json) return formatted(R"({{"text":{},"alerts":[{}]}})", query::to_json(text), list);
+  return formatted(R"({{"text":{},"mrkdwn":false}})", query::to_json(escaped_for_slack(text)));
 }
 
 std::optional<Setback> setback_of(CURL* request) {
@@ -54,7 +53,7 @@ std::optional<Setback> setback_of(CURL* request) {
   curl_easy_getinfo(request, CURLINFO_RETRY_AFTER, &retry_after_s);
   if (status / 100 == 2) return std::nullopt;
   const bool is_passing = status >= 500 || status == 408 || status == 429;
-  return Setback{std::format("HTTP status {}", status), !is_passing, std::chrono::seconds(retry_after_s)};
+  return Setback{formatted("HTTP status {}", status), !is_passing, std::chrono::seconds(retry_after_s)};
 }
 
 }  // namespace

@@ -1,8 +1,8 @@
 #include "daemon/rules/ranks.hpp"
 
 #include <algorithm>
-#include <format>
 
+#include "kernels/core/formatted.hpp"
 #include "libmonitor/model/merge.hpp"
 #include "libmonitor/model/text.hpp"
 
@@ -24,13 +24,13 @@ std::optional<std::int32_t> only_one(const std::vector<std::int32_t>& ranks) {
 void name_ranks(model::Alert& alert, Blame blame, const Coverage& coverage) {
   if (blame == Blame::outlier && coverage.outlier) {
     alert.rank = coverage.outlier->rank;
-    alert.message += std::format(": that of rank {} is too {}", coverage.outlier->rank,
-                                 coverage.outlier->factor > 1 ? "high" : "low");
+    alert.message += formatted(": that of rank {} is too {}", coverage.outlier->rank,
+                               coverage.outlier->factor > 1 ? "high" : "low");
   } else if (blame == Blame::mismatch && coverage.mismatch) {
     const model::Mismatch& mismatch = *coverage.mismatch;
     alert.rank = only_one(mismatch.ranks);
     alert.tensor = mismatch.tensor;
-    alert.message += std::format(": {} on {}", mismatch.tensor, ranks_text(mismatch.ranks));
+    alert.message += formatted(": {} on {}", mismatch.tensor, ranks_text(mismatch.ranks));
     if (mismatch.tensor_count > 1)
       alert.message += ", and " + model::counted(mismatch.tensor_count - 1, "more tensor");
   } else if (blame == Blame::missing && !coverage.missing.empty()) {
@@ -72,8 +72,8 @@ void add_ranks(model::Alert& alert, Blame blame, const model::StepSummary& step)
   if (!coverage) return;
   name_ranks(alert, blame, *coverage);
   if (!coverage->is_complete() && blame != Blame::missing) {
-    alert.message += std::format(" (the figures cover only {} of the {} ranks)", coverage->rank_count,
-                                 coverage->world_size);
+    alert.message +=
+        formatted(" (the figures cover only {} of the {} ranks)", coverage->rank_count, coverage->world_size);
   }
 }
 

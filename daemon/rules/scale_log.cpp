@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
-#include <format>
 
+#include "kernels/core/formatted.hpp"
 #include "libmonitor/model/range.hpp"
 #include "libmonitor/model/text.hpp"
 
@@ -42,20 +42,20 @@ Diagnosis diagnose(const StepSummary& step) {
     return {every_scale, "the loss itself is not finite"};
   }
   if (!step.scale_before) return {every_scale, "no loss scale is in force"};
-  if (!(scale > 1)) return {every_scale, std::format("it is not finite even at scale {:g}", scale)};
+  if (!(scale > 1)) return {every_scale, formatted("it is not finite even at scale {:g}", scale)};
   if (headroom_of(step).value_or(INFINITY) < kNearLimitDoublings) {
     return {scale_too_high,
-            std::format("the finite values reach {:.5g}, and float16 ends at 65504", step.largest_gradient)};
+            formatted("the finite values reach {:.5g}, and float16 ends at 65504", step.largest_gradient)};
   }
   if (!step.clean_scale) return {};
   if (scale > *step.clean_scale) {
-    return {scale_too_high, std::format("the last clean step had scale {:.10g}", *step.clean_scale)};
+    return {scale_too_high, formatted("the last clean step had scale {:.10g}", *step.clean_scale)};
   }
   if (scale * kFutileBackoff > *step.clean_scale) return {};
   return {every_scale,
-          std::format("{} in a row since a clean one at scale {:.10g}, and no finite value is near "
-                      "float16's limit",
-                      model::counted(step.bad_steps, "bad step"), *step.clean_scale)};
+          formatted("{} in a row since a clean one at scale {:.10g}, and no finite value is near "
+                    "float16's limit",
+                    model::counted(step.bad_steps, "bad step"), *step.clean_scale)};
 }
 
 std::string reason_for_overflow(const StepSummary& step) {
@@ -72,12 +72,12 @@ std::string reason_for_overflow(const StepSummary& step) {
 
 std::string reason_at(const StepSummary& step, double growth) {
   if (step.marks.spiked)
-    return std::format("skipped for a spike of the norm to {:.5g}", grad_norm_of(step).value_or(NAN));
+    return formatted("skipped for a spike of the norm to {:.5g}", grad_norm_of(step).value_or(NAN));
   if (step.totals.non_finite_count > 0) return reason_for_overflow(step);
   std::string reason = model::counted(step.clean_steps, "clean step") + " in a row";
   if (const auto headroom = headroom_of(step); headroom && growth > 1) {
     const double left = *headroom - std::log2(growth);
-    reason += left >= 0 ? std::format("; {:.1f} doublings of headroom left in float16", left)
+    reason += left >= 0 ? formatted("; {:.1f} doublings of headroom left in float16", left)
                         : "; no headroom left in float16";
   }
   return reason;
@@ -87,7 +87,7 @@ std::string reason_for_reset(const StepSummary& previous, const StepSummary& ste
   if (step.gap_before > 0) return "the scale changed during " + model::counted(step.gap_before, "lost step");
   if (step.step > previous.step && step.sequence > previous.sequence)
     return "the trainer set the scale, as after a resume";
-  return std::format(
+  return formatted(
       "the run resumed at step {} after step {}, with the scale of a checkpoint or of a new scaler",
       step.step, previous.step);
 }

@@ -2,11 +2,11 @@
 
 #include <cctype>
 #include <cmath>
-#include <format>
 #include <numeric>
 #include <utility>
 
 #include "daemon/rules/ranks.hpp"
+#include "kernels/core/formatted.hpp"
 #include "libmonitor/model/text.hpp"
 
 namespace monitor::daemon {
@@ -45,12 +45,12 @@ const std::string& name_of(const Breach& breach, const Roster& roster) {
 
 std::string against_limit(const model::Rule& rule, const Breach& breach) {
   const char* side = breach.compared > breach.limit ? "above" : "below";
-  if (!rule.relative) return std::format("{:g}, {} {:g}", breach.value, side, breach.limit);
+  if (!rule.relative) return formatted("{:g}, {} {:g}", breach.value, side, breach.limit);
   if (rule.above || rule.below) {
-    return std::format("{:g}, {:.3g} times its usual {:.3g}", breach.value, breach.compared, breach.usual);
+    return formatted("{:g}, {:.3g} times its usual {:.3g}", breach.value, breach.compared, breach.usual);
   }
-  return std::format("{:g}, {:.3g} deviations {} its usual {:.3g}", breach.value, std::abs(breach.compared),
-                     side, breach.usual);
+  return formatted("{:g}, {:.3g} deviations {} its usual {:.3g}", breach.value, std::abs(breach.compared),
+                   side, breach.usual);
 }
 
 std::string describe(const Watch& watch, const Breach& worst, const Roster& roster) {
@@ -63,16 +63,16 @@ std::string describe(const Watch& watch, const Breach& worst, const Roster& rost
   }
   const Roster::Tensor& tensor = roster.tensors()[worst.subject->number];
   if (watch.placed_metric != nullptr && !watch.placed_metric->phrase.empty() && worst.value != 0) {
-    return std::format("the {} of {} {}", name_of(tensor.kind), tensor.name, watch.placed_metric->phrase);
+    return formatted("the {} of {} {}", name_of(tensor.kind), tensor.name, watch.placed_metric->phrase);
   }
-  return std::format("{} of {} is {}", rule.metric, tensor.name, figure);
+  return formatted("{} of {} is {}", rule.metric, tensor.name, figure);
 }
 
 std::string list_others(const std::vector<Breach>& breaches, const Roster& roster) {
   const std::size_t named = std::min(breaches.size(), kNamedTensors);
-  std::string text = std::format(" (the worst of {} tensors; also ", breaches.size());
+  std::string text = formatted(" (the worst of {} tensors; also ", breaches.size());
   for (std::size_t i = 1; i < named; ++i) text += (i > 1 ? ", " : "") + name_of(breaches[i], roster);
-  return text + (named < breaches.size() ? std::format(" and {} more)", breaches.size() - named) : ")");
+  return text + (named < breaches.size() ? formatted(" and {} more)", breaches.size() - named) : ")");
 }
 
 std::optional<std::string> largest_gradient(const model::StepRecord& record) {
@@ -121,7 +121,7 @@ Alert alert_for_breaches(Watch& watch, const StepFacts& facts, const Roster& ros
   const Breach& worst = watch.breaches.front();
   Alert alert{.step = facts.past.step, .rule = rule.name, .severity = rule.severity, .value = worst.value};
   alert.message = describe(watch, worst, roster);
-  if (worst.subject->streak > 1) alert.message += std::format(" for {} steps", worst.subject->streak);
+  if (worst.subject->streak > 1) alert.message += formatted(" for {} steps", worst.subject->streak);
   if (!rule.tensors.empty()) alert.tensor = name_of(worst, roster);
   if (watch.breaches.size() > 1) alert.message += list_others(watch.breaches, roster);
   if (watch.step_metric != nullptr) add_blame(alert, watch.step_metric->blame, facts);
@@ -140,8 +140,8 @@ Alert alert_for_recovery(const Watch& watch, const StepFacts& facts, const Roste
               .message = "recovered: the trainer sends steps again"};
   if (!rule.tensors.empty()) alert.tensor = name_of(*watch.recovery, roster);
   if (watch.moment() == Moment::step) {
-    alert.message = std::format("recovered: {} has been within the limits for {}", rule.metric,
-                                model::counted(rule.recover_steps, "step"));
+    alert.message = formatted("recovered: {} has been within the limits for {}", rule.metric,
+                              model::counted(rule.recover_steps, "step"));
   }
   return alert;
 }
@@ -151,10 +151,10 @@ std::vector<Alert> alerts_for_unmatched(const Watch& watch, const Past& past, co
   std::vector<Alert> alerts;
   const auto add = [&](const std::string& fault) {
     alerts.push_back(config_alert(past.step, model::Severity::warning,
-                                  std::format("in the rule '{}', {}", rule.name, fault)));
+                                  formatted("in the rule '{}', {}", rule.name, fault)));
   };
   if (rule.tensors.empty() && watch.step_metric == nullptr && !watch.memory.has_evidence) {
-    add(std::format("the trainer has logged no scalar '{}'", rule.metric.substr(kScalarPrefix.size())));
+    add(formatted("the trainer has logged no scalar '{}'", rule.metric.substr(kScalarPrefix.size())));
   }
   for (const std::string& glob : rule.tensors) {
     const auto is_match = [&](const Subject& subject) {
@@ -167,8 +167,8 @@ std::vector<Alert> alerts_for_unmatched(const Watch& watch, const Past& past, co
     }
     std::string hint = " that its `kind` and `except` leave in";
     if (names.size() == roster.tensors().size()) hint = did_you_mean(glob, names);
-    if (hint.empty()) hint = std::format("; this run's names are like '{}'", names[names.size() / 2]);
-    add(std::format("the pattern '{}' matches no tensor{}", glob, hint));
+    if (hint.empty()) hint = formatted("; this run's names are like '{}'", names[names.size() / 2]);
+    add(formatted("the pattern '{}' matches no tensor{}", glob, hint));
   }
   return alerts;
 }
@@ -191,8 +191,7 @@ std::string describe_changes(const std::vector<model::Rule>& before, const std::
     if (std::ranges::count(after, rule.name, &model::Rule::name) == 0) note("removed", rule);
   }
   std::string text;
-  for (const auto& [verb, names] : lists)
-    text += std::format("{}{} {}", text.empty() ? "" : "; ", verb, names);
+  for (const auto& [verb, names] : lists) text += formatted("{}{} {}", text.empty() ? "" : "; ", verb, names);
   return text.empty() ? "no rule has changed" : text;
 }
 
@@ -209,7 +208,7 @@ std::string did_you_mean(std::string_view word, std::span<const std::string_view
       nearest = other;
     }
   }
-  return nearest.empty() ? "" : std::format("; did you mean '{}'?", nearest);
+  return nearest.empty() ? "" : formatted("; did you mean '{}'?", nearest);
 }
 
 }  // namespace monitor::daemon

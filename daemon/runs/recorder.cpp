@@ -1,6 +1,5 @@
 #include "daemon/runs/recorder.hpp"
 
-#include <format>
 #include <utility>
 
 #include "daemon/history/reader.hpp"
@@ -8,6 +7,7 @@
 #include "daemon/rules/wording.hpp"
 #include "daemon/runs/replay.hpp"
 #include "daemon/runs/state.hpp"
+#include "kernels/core/formatted.hpp"
 #include "libmonitor/model/text.hpp"
 #include "libmonitor/os/machine.hpp"
 
@@ -118,15 +118,15 @@ void Recorder::follow_config() {
     has_polled_config_ = true;
     raise({config_alert(
         last_.step, model::Severity::warning,
-        std::format("the edit was not applied, and the rules stay as they were: {}", error.what()))});
+        formatted("the edit was not applied, and the rules stay as they were: {}", error.what()))});
   }
 }
 
 void Recorder::apply(Config edited) {
   config_.notify = std::move(edited.notify);
   if (!std::exchange(has_polled_config_, true) && edited.text == config_.text) return;
-  std::string news = std::format("applied the edit of {}: {}", config_.file.string(),
-                                 describe_changes(config_.rules, edited.rules));
+  std::string news = formatted("applied the edit of {}: {}", config_.file.string(),
+                               describe_changes(config_.rules, edited.rules));
   if (edited.placement != config_.placement || edited.detail_bytes != config_.detail_bytes) {
     news += "; `scan` and `history` do not change under a connected trainer";
   }
@@ -172,7 +172,7 @@ void Recorder::store() {
   try {
     writer_.commit(clock_());
   } catch (const std::exception& error) {
-    throw std::runtime_error(std::format("cannot write {}: {}", file_.string(), error.what()));
+    throw std::runtime_error(formatted("cannot write {}: {}", file_.string(), error.what()));
   }
   stored_sequence_ = last_.sequence;
 }

@@ -1,10 +1,10 @@
 #include "daemon/runs/replay.hpp"
 
-#include <format>
 #include <utility>
 
 #include "daemon/ingest/sink.hpp"
 #include "daemon/rules/silence.hpp"
+#include "kernels/core/formatted.hpp"
 
 namespace monitor::daemon {
 namespace {
@@ -21,8 +21,7 @@ query::Replay replay(const history::Reader& reader, const query::RunRow& run,
   const auto keep = [&](Judge::Alerts alerts, std::int32_t attempt) {
     for (model::Alert& alert : alerts) result.alerts.emplace_back(std::move(alert)).attempt = attempt;
     if (result.alerts.size() > kMostAlerts) {
-      throw BadConfig(
-          std::format("these rules raise more than {} alerts: give them a cooldown", kMostAlerts));
+      throw BadConfig(formatted("these rules raise more than {} alerts: give them a cooldown", kMostAlerts));
     }
   };
   const bool can_stall = !is_interactive(run.command);

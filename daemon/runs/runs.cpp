@@ -4,13 +4,13 @@
 #include <sys/stat.h>
 
 #include <algorithm>
-#include <format>
 #include <ranges>
 
 #include "daemon/history/reader.hpp"
 #include "daemon/history/retention.hpp"
 #include "daemon/runs/recorder.hpp"
 #include "daemon/runs/state.hpp"
+#include "kernels/core/formatted.hpp"
 #include "libmonitor/os/descriptor.hpp"
 #include "libmonitor/os/machine.hpp"
 #include "libmonitor/query/json.hpp"
@@ -40,7 +40,7 @@ class Runs::Connection {
   Connection(Runs& runs, const model::RunInfo& run) : runs_(runs), id_(run.id) {
     std::unique_lock lock(runs_.mutex_);
     if (!runs_.disconnected_.wait_for(lock, kHandOver, [&] { return !runs_.connected_.contains(id_); })) {
-      throw RunIsLive(std::format("run {} is connected already", id_));
+      throw RunIsLive(formatted("run {} is connected already", id_));
     }
     runs_.connected_[id_] = {.id = id_, .name = run.name};
     runs_.ended_.erase(id_);
@@ -84,7 +84,7 @@ void Runs::create_folder() const {
 fs::path Runs::path_for(const std::string& id) const { return folder_ / (id + kExtension); }
 
 fs::path Runs::file_of(const std::string& id) const {
-  if (!is_id(id)) throw NoSuchRun(std::format("'{}' is not the id of a file", id));
+  if (!is_id(id)) throw NoSuchRun(formatted("'{}' is not the id of a file", id));
   return path_for(id);
 }
 
@@ -213,7 +213,7 @@ RunRow Runs::find(const std::string& run) {
   });
   if (newest != rows.rend()) return *newest;
   throw NoSuchRun(
-      std::format("there is no run '{}' in {}: `monitorctl runs` lists them", run, folder_.string()));
+      formatted("there is no run '{}' in {}: `monitorctl runs` lists them", run, folder_.string()));
 }
 
 std::vector<fs::path> Runs::files_of(const std::string& run) {
@@ -289,8 +289,8 @@ RunRow Runs::remove(const std::string& run) {
   };
   if (row.state == RunState::running || row.state == RunState::stalled ||
       !disconnected_.wait_for(lock, kHandOver, is_free)) {
-    throw RunIsLive(std::format("run {} is still running: end its trainer (pid {} on {}) first", row.id,
-                                row.pid, row.host));
+    throw RunIsLive(formatted("run {} is still running: end its trainer (pid {} on {}) first", row.id,
+                              row.pid, row.host));
   }
   for (const query::AttemptRow& attempt : row.attempts) {
     fs::remove(path_for(attempt.id));

@@ -3,13 +3,13 @@
 #include <unistd.h>
 
 #include <charconv>
-#include <format>
 
 #include "daemon/config/config.hpp"
 #include "daemon/explain/explain.hpp"
 #include "daemon/history/reader.hpp"
 #include "daemon/jobs/sources.hpp"
 #include "daemon/runs/replay.hpp"
+#include "kernels/core/formatted.hpp"
 #include "libmonitor/model/metrics.hpp"
 #include "libmonitor/os/machine.hpp"
 #include "libmonitor/query/client.hpp"
@@ -37,7 +37,7 @@ std::optional<std::string> text(const Request& request, const std::string& key) 
 
 std::string required(const Request& request, const std::string& key) {
   if (auto value = text(request, key)) return *value;
-  throw BadRequest(std::format("{} needs the parameter '{}'", request.path, key));
+  throw BadRequest(formatted("{} needs the parameter '{}'", request.path, key));
 }
 
 std::optional<std::int64_t> integer(const Request& request, const std::string& key,
@@ -49,7 +49,7 @@ std::optional<std::int64_t> integer(const Request& request, const std::string& k
   const auto [stop, error] = std::from_chars(digits->data(), end, value);
   if (error != std::errc() || stop != end || value < least || value > most) {
     throw BadRequest(
-        std::format("{} is '{}', but must be a whole number from {} to {}", key, *digits, least, most));
+        formatted("{} is '{}', but must be a whole number from {} to {}", key, *digits, least, most));
   }
   return value;
 }
@@ -72,9 +72,9 @@ std::string trend_metric(const Request& request) {
   if (model::find_tensor_metric(name) != nullptr && query::has_trend(name)) return name;
   std::string known;
   for (const model::TensorMetric& metric : model::tensor_metrics()) {
-    if (query::has_trend(metric.name)) known += std::format("{}{}", known.empty() ? "" : ", ", metric.name);
+    if (query::has_trend(metric.name)) known += formatted("{}{}", known.empty() ? "" : ", ", metric.name);
   }
-  throw BadRequest(std::format("metric is '{}', but must be one of {}", name, known));
+  throw BadRequest(formatted("metric is '{}', but must be one of {}", name, known));
 }
 
 query::StepRange range(const Request& request) {
@@ -106,8 +106,8 @@ std::string read(const Served& served, const Request& request, Result (Reader::*
   try {
     result = (Reader(files).*ask)(arguments...);
   } catch (const std::exception& error) {
-    throw std::runtime_error(std::format("cannot read {}{}: {}", files.front().string(),
-                                         files.size() > 1 ? " or a later attempt" : "", error.what()));
+    throw std::runtime_error(formatted("cannot read {}{}: {}", files.front().string(),
+                                       files.size() > 1 ? " or a later attempt" : "", error.what()));
   }
   return to_json(result, form(request));
 }
@@ -127,7 +127,7 @@ std::string replay(const Served& served, const Request& request) {
 std::string story(const Served& served, const Request& request) {
   const explain::Question question{integer(request, "step", 0, std::int64_t{1} << 53), attempt(request)};
   const auto [run, files] = opened(served, request);
-  if (run.problem) throw std::runtime_error(std::format("cannot read run {}: {}", run.id, *run.problem));
+  if (run.problem) throw std::runtime_error(formatted("cannot read run {}: {}", run.id, *run.problem));
   return to_json(explain::explain(run, Reader(files), question, os::wall_time_ns()));
 }
 
@@ -229,7 +229,7 @@ Answer answer(const Served& served, const Request& request) {
     if (auto json = request.method == "POST" ? post(served, request) : get(served, request)) {
       return {200, std::move(*json)};
     }
-    return failure(404, std::format("there is no route {} {}", request.method, request.path));
+    return failure(404, formatted("there is no route {} {}", request.method, request.path));
   } catch (const BadRequest& error) {
     return failure(400, error.what());
   } catch (const NoSuchRun& error) {

@@ -1,14 +1,14 @@
 #include <algorithm>
-#include <format>
 
 #include "gui/panels/panels.hpp"
+#include "kernels/core/formatted.hpp"
 
 namespace monitor::gui {
 namespace {
 
 void draw_alert(const query::Alert& alert) {
   const Mark mark = mark_of(alert.severity);
-  const std::string step = std::format("step {}", alert.step);
+  const std::string step = formatted("step {}", alert.step);
   {
     const Strong strong;
     text(mark.symbol, mark.color);

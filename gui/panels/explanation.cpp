@@ -1,6 +1,6 @@
-#include <format>
 
 #include "gui/panels/panels.hpp"
+#include "kernels/core/formatted.hpp"
 
 namespace monitor::gui {
 namespace {
@@ -18,7 +18,7 @@ void draw_alerts(const Frame& frame, std::int64_t step) {
     if (alert.step != step) continue;
     {
       const Strong strong;
-      wrapped(std::format("{} {}", labelled(alert.severity), printable(alert.rule)),
+      wrapped(formatted("{} {}", labelled(alert.severity), printable(alert.rule)),
               mark_of(alert.severity).color);
     }
     wrapped(printable(alert.message));
@@ -35,7 +35,7 @@ void draw_departures(Frame& frame, const std::vector<query::Departure>& departur
     const bool shown = frame.view.step == departure.step && frame.view.tensor == key;
     const Entry entry(i, em(0.6F), shown);
     ImGui::SetCursorPosY(ImGui::GetCursorPosY() - em(0.2F));
-    const std::string change = std::format("{} at step {}", query::name_of(departure.change), departure.step);
+    const std::string change = formatted("{} at step {}", query::name_of(departure.change), departure.step);
     name(departure.tensor, ink.text, size_of(change).x + em(1));
     ImGui::SameLine();
     right_aligned(change, ink.dim);
@@ -55,7 +55,7 @@ void ExplanationPanel::draw(Frame& frame) {
   ImGui::AlignTextToFramePadding();
   title("Explanation");
   const std::optional<std::int64_t> offered = step_ ? step_ : frame.step();
-  const std::string of_step = offered ? std::format("Step {}", *offered) : "A step";
+  const std::string of_step = offered ? formatted("Step {}", *offered) : "A step";
   if (at_line_end(choice_width("The run") + choice_width(of_step) + em(0.2F))) {
     bool shows_step = step_.has_value();
     either("The run", of_step, shows_step, "Whose story is told");

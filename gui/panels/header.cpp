@@ -1,7 +1,7 @@
 #include <array>
-#include <format>
 
 #include "gui/panels/panels.hpp"
+#include "kernels/core/formatted.hpp"
 
 namespace monitor::gui {
 namespace {
@@ -48,7 +48,7 @@ void draw_run(const Frame& frame, float limit) {
   }
   add(state_text(run), mark_of(run).color, limit);
   if (run.rank_count < run.world_size) {
-    add(std::format("only {} of {} ranks", run.rank_count, run.world_size), ink.warning, limit);
+    add(formatted("only {} of {} ranks", run.rank_count, run.world_size), ink.warning, limit);
   } else if (run.world_size > 1) {
     add(counted(run.world_size, "rank"), ink.dim, limit);
   }
@@ -88,7 +88,7 @@ std::pair<std::string, ImU32> connection_of(const Frame& frame) {
       return {"○ connecting" + there, ink.dim};
     case Connection::connected:
       if (frame.snapshot.absent.empty()) return {"● connected" + there, ink.good};
-      return {std::format("▲ {} of {} away", frame.snapshot.absent.size(), host), ink.warning};
+      return {formatted("▲ {} of {} away", frame.snapshot.absent.size(), host), ink.warning};
     default:
       return {"◆ not connected" + there, ink.critical};
   }

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <format>
 
 #include "gui/panels/lanes.hpp"
+#include "kernels/core/formatted.hpp"
 #include "libmonitor/model/baseline.hpp"
 #include "libmonitor/model/metrics.hpp"
 
@@ -270,7 +270,7 @@ std::optional<std::size_t> HeatMap::draw(Frame& frame, const Subject& subject, B
   draw_names(subject.selected, *heat, names, plot);
   if (in_sight().size() < tensors_.size()) {
     plot.note(box.top_left(), {0, 0},
-              std::format("{} of {} rows", grouped(in_sight().size()), grouped(tensors_.size())), ink.text);
+              formatted("{} of {} rows", grouped(in_sight().size()), grouped(tensors_.size())), ink.text);
   }
   if (!plot.hovered()) return std::nullopt;
   const std::optional<std::size_t> column = column_at(heat->grid.columns, plot.mouse_x());

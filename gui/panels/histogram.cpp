@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
-#include <format>
 
 #include "gui/state/magnitudes.hpp"
 #include "gui/widgets/plot.hpp"
+#include "kernels/core/formatted.hpp"
 #include "libmonitor/model/range.hpp"
 
 namespace monitor::gui {
@@ -61,7 +61,7 @@ void draw_formats(Box box, Span across, const std::vector<Tick>& ticks, double s
     bar(limits.vanishes, limits.normal, 0.08);
     bar(limits.normal, limits.largest, 0.26);
     if (!plot.hovered() || std::abs(plot.mouse_y() - middle) > 0.5) continue;
-    tooltip(std::format(
+    tooltip(formatted(
         "{} at a loss scale of {}\nbecomes 0 up to  {}\nis subnormal below  {}\noverflows above  {}",
         format_label(format), scale_text(scale), exact(limits.vanishes), exact(limits.normal),
         exact(limits.overflows)));
@@ -92,7 +92,7 @@ void draw_bar(const Plot& plot, Box bar, ImU32 color, Span values, std::uint64_t
   const bool hovered = plot.hovered() && on_its_side && bar.left <= mouse && mouse < bar.right;
   plot.canvas.AddRectFilled(bar.top_left(), bar.bottom_right(), hovered ? ink.text : color);
   if (hovered)
-    tooltip(std::format("{} from {} to {}", counted(count, "element"), exact(values.from), exact(values.to)));
+    tooltip(formatted("{} from {} to {}", counted(count, "element"), exact(values.from), exact(values.to)));
 }
 
 // Along the tops of bars that follow one another.

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <array>
-#include <format>
 #include <ranges>
 
+#include "kernels/core/formatted.hpp"
 #include "libmonitor/plot/heat.hpp"
 
 namespace monitor::gui {
@@ -88,7 +88,7 @@ void describe(const Frame& frame, double place) {
   if (other != nullptr && (other->last_step < bucket->first_step || other->first_step > bucket->last_step))
     other = nullptr;
   const auto row = [](std::string_view label, std::string_view value, ImU32 color = ink.text) {
-    field(std::format("{:15}", label), value, color);
+    field(formatted("{:15}", label), value, color);
   };
   title(steps_text(bucket->first_step, bucket->last_step));
   for (const Metric metric : {Metric::loss, Metric::grad_norm, Metric::loss_scale}) {
@@ -110,7 +110,7 @@ void describe(const Frame& frame, double place) {
     const auto count = std::ranges::count_if(events, inside);
     if (count == 0) return;
     const std::string first(name_of(*std::ranges::find_if(events, inside)));
-    row(label, count == 1 ? first : std::format("{} and {} more", first, count - 1));
+    row(label, count == 1 ? first : formatted("{} and {} more", first, count - 1));
   };
   list("alert", frame.snapshot.alerts, [](const query::Alert& alert) { return printable(alert.rule); });
   list("scale decision", frame.snapshot.decisions,
@@ -205,7 +205,7 @@ void draw_health_lane(Frame& frame, Box& box, float gutter) {
     const double start = static_cast<double>(attempt.first_step.value_or(0)) - 0.5;
     if (!attempt.first_step || !plot.across().contains(start)) continue;
     plot.dashed_line({plot.x(start), strip.top}, {plot.x(start), strip.bottom}, ink.text);
-    plot.note({plot.x(start) + 2, strip.top}, {0, 0}, std::format("attempt {}", attempt.attempt), ink.dim);
+    plot.note({plot.x(start) + 2, strip.top}, {0, 0}, formatted("attempt {}", attempt.attempt), ink.dim);
   }
   if (plot.wants_tooltip()) describe(frame, plot.mouse_x());
 }
@@ -223,9 +223,9 @@ void draw_figure(Frame& frame, Box box, Watched watched, const query::Series& se
   plot.line(curve.line.steps, curve.line.positions, color);
   const query::Bucket* bucket = plot.wants_tooltip() ? bucket_near(series, plot.mouse_x()) : nullptr;
   if (bucket == nullptr) return;
-  tooltip(std::format("{}\n{} {}{}", steps_text(bucket->first_step, bucket->last_step),
-                      printable(watched.metric), extent_text(bucket->grad_norm),
-                      bucket->non_finite_steps > 0 ? "\nwith a NaN or an infinity" : ""));
+  tooltip(formatted("{}\n{} {}{}", steps_text(bucket->first_step, bucket->last_step),
+                    printable(watched.metric), extent_text(bucket->grad_norm),
+                    bucket->non_finite_steps > 0 ? "\nwith a NaN or an infinity" : ""));
 }
 
 void ScalarLane::draw(Frame& frame, Box gutter, Box box) {

@@ -2,7 +2,8 @@
 
 #include <algorithm>
 #include <array>
-#include <format>
+
+#include "kernels/core/formatted.hpp"
 
 namespace monitor::gui {
 namespace {
@@ -13,25 +14,24 @@ constexpr std::size_t kMostListed = 8;
 std::string ranks_text(const std::vector<std::int32_t>& ranks) {
   std::string words = ranks.size() == 1 ? "rank" : "ranks";
   for (std::size_t i = 0; i < std::min(ranks.size(), kMostListed); ++i)
-    words += std::format("{} {}", i > 0 ? "," : "", ranks[i]);
-  return ranks.size() > kMostListed ? std::format("{} and {} more", words, ranks.size() - kMostListed)
-                                    : words;
+    words += formatted("{} {}", i > 0 ? "," : "", ranks[i]);
+  return ranks.size() > kMostListed ? formatted("{} and {} more", words, ranks.size() - kMostListed) : words;
 }
 
 // What the selected step says about its ranks.
 void draw_findings(const model::Coverage& step) {
   if (!step.missing.empty()) wrapped("Incomplete: no record of " + ranks_text(step.missing), ink.warning);
   if (!step.damaged.empty()) {
-    const std::string spot = step.spot ? std::format(", first in {} at {}", printable(step.spot->tensor),
-                                                     model::bracketed(step.spot->coordinates))
+    const std::string spot = step.spot ? formatted(", first in {} at {}", printable(step.spot->tensor),
+                                                   model::bracketed(step.spot->coordinates))
                                        : "";
-    wrapped(std::format("Non-finite values {} {}{}", step.is_origin ? "began on" : "are on",
-                        ranks_text(step.damaged), spot),
+    wrapped(formatted("Non-finite values {} {}{}", step.is_origin ? "began on" : "are on",
+                      ranks_text(step.damaged), spot),
             ink.critical);
   }
   if (step.mismatch) {
-    wrapped(std::format("Replicas differ on {}, first in {}", ranks_text(step.mismatch->ranks),
-                        printable(step.mismatch->tensor)),
+    wrapped(formatted("Replicas differ on {}, first in {}", ranks_text(step.mismatch->ranks),
+                      printable(step.mismatch->tensor)),
             ink.critical);
   }
 }
@@ -59,7 +59,7 @@ void draw_rank(const query::RankRow& rank, const query::RankRow* at_step,
   text(rank.last_step ? std::to_string(*rank.last_step) : brief(std::nullopt),
        rank.last_step < last_step ? ink.warning : ink.text);
   ImGui::TableNextColumn();
-  name(std::format("{}, process {}, {}", rank.host, rank.pid, rank.device), ink.dim);
+  name(formatted("{}, process {}, {}", rank.host, rank.pid, rank.device), ink.dim);
 }
 
 }  // namespace
@@ -128,7 +128,7 @@ void RanksPage::draw(Frame& frame, Box box) {
       std::min(std::max<std::uint64_t>(kMostCells / std::max(frame.snapshot.run->world_size, 1), 16),
                columns_for(box.width() * 0.8F));
   const Ranks* ranks =
-      frame.ask(ranks_, std::format("{} {}", shows_loss_, relative), frame.framing(columns),
+      frame.ask(ranks_, formatted("{} {}", shows_loss_, relative), frame.framing(columns),
                 [=, range = frame.range()](const query::Client& client, const std::string& run) {
                   query::RankSeries series = client.ranks(run, range, columns);
                   Heat heat = heat_of(series, metric, relative);
@@ -141,7 +141,7 @@ void RanksPage::draw(Frame& frame, Box box) {
   }
   const Card card("ranks", box);
   const query::RunRow& run = *frame.snapshot.run;
-  title("Ranks", run.world_size > 1 ? std::format("{} of {} seen", run.rank_count, run.world_size)
+  title("Ranks", run.world_size > 1 ? formatted("{} of {} seen", run.rank_count, run.world_size)
                                     : "this run is one process");
   if (ranks != nullptr) draw_table(frame, *ranks);
 }

@@ -1,7 +1,7 @@
-#include <format>
 
 #include "gui/panels/limits.hpp"
 #include "gui/panels/panels.hpp"
+#include "kernels/core/formatted.hpp"
 
 namespace monitor::gui {
 namespace {
@@ -44,26 +44,25 @@ void draw_attempts(Frame& frame) {
     const query::RunRow as_run{.state = attempt.state, .ending = attempt.ending};
     const Entry entry(i, ImGui::GetTextLineHeight(), false);
     const float left = ImGui::GetCursorPosX();
-    text(std::format("attempt {}", attempt.attempt));
+    text(formatted("attempt {}", attempt.attempt));
     ImGui::SameLine(0, 0);
     ImGui::SetCursorPosX(left + kLabelCharacters * character_width());
-    text(std::format("{:15}", state_text(as_run)), mark_of(as_run).color);
+    text(formatted("{:15}", state_text(as_run)), mark_of(as_run).color);
     ImGui::SameLine();
     const std::string steps =
         attempt.first_step ? steps_text(*attempt.first_step, *attempt.last_step) : "No steps";
-    name(std::format("{}, from {} for {} on {}", steps, local_time(attempt.started_ns),
-                     duration_text(attempt.updated_ns - attempt.started_ns), attempt.host));
+    name(formatted("{}, from {} for {} on {}", steps, local_time(attempt.started_ns),
+                   duration_text(attempt.updated_ns - attempt.started_ns), attempt.host));
     if (entry.clicked() && attempt.first_step) select_step(frame.view, frame.snapshot, *attempt.first_step);
   }
 }
 
 void draw_step(const query::StepRow& step) {
-  heading(std::format("Step {}", step.step), local_time(step.time_ns));
+  heading(formatted("Step {}", step.step), local_time(step.time_ns));
   fact("loss", exact(step.loss) + (step.loss_inferred ? ", inferred from the calls of backward()" : ""));
   std::string scalars;
   for (const query::Scalar& scalar : step.scalars) {
-    scalars +=
-        std::format("{}{} {}", scalars.empty() ? "" : ", ", printable(scalar.name), brief(scalar.value));
+    scalars += formatted("{}{} {}", scalars.empty() ? "" : ", ", printable(scalar.name), brief(scalar.value));
   }
   if (!scalars.empty()) fact("scalars", scalars);
   fact("scanned", (step.placement == "daemon" ? "by the daemon: " : "in process: ") + step.placement_reason);
@@ -73,7 +72,7 @@ void draw_rules(const std::vector<query::Rule>& rules) {
   heading("Rules in force", grouped(rules.size()));
   for (const query::Rule& rule : rules) {
     const Mark mark = mark_of(rule.severity);
-    text(std::format("{} {:26}", mark.symbol, elided(printable(rule.name), 26)), mark.color);
+    text(formatted("{} {:26}", mark.symbol, elided(printable(rule.name), 26)), mark.color);
     ImGui::SameLine();
     wrapped(printable(condition_of(rule)));
     if (!rule.advice.empty()) hint(printable(rule.advice));
@@ -94,12 +93,12 @@ void draw_run_facts(Frame& frame) {
   heading("Run", run.id);
   fact("name", run.name);
   fact("command", run.command);
-  fact("process", std::format("{} on {}, rank {}", run.pid, run.host, run.rank));
+  fact("process", formatted("{} on {}, rank {}", run.pid, run.host, run.rank));
   if (run.slurm_job) fact("Slurm job", *run.slurm_job);
-  fact("time", std::format("{} to {}, {}", local_time(run.started_ns),
-                           local_time(std::max(run.updated_ns, run.started_ns)),
-                           duration_text(run.updated_ns - run.started_ns)));
-  fact("steps", std::format("{} recorded, {} lost", grouped(run.steps), grouped(run.gap_steps)),
+  fact("time", formatted("{} to {}, {}", local_time(run.started_ns),
+                         local_time(std::max(run.updated_ns, run.started_ns)),
+                         duration_text(run.updated_ns - run.started_ns)));
+  fact("steps", formatted("{} recorded, {} lost", grouped(run.steps), grouped(run.gap_steps)),
        run.gap_steps > 0 ? ink.warning : ink.text);
   draw_attempts(frame);
   if (frame.snapshot.step) draw_step(*frame.snapshot.step);

@@ -1,6 +1,6 @@
-#include <format>
 
 #include "gui/panels/panels.hpp"
+#include "kernels/core/formatted.hpp"
 
 namespace monitor::gui {
 namespace {
@@ -12,7 +12,7 @@ float entry_height() { return content_height() + 2 * Entry::padding(); }
 void draw_alert_count(std::uint64_t count, query::Severity severity) {
   if (count == 0) return;
   ImGui::SameLine();
-  text(std::format("{}{}", mark_of(severity).symbol, count), mark_of(severity).color);
+  text(formatted("{}{}", mark_of(severity).symbol, count), mark_of(severity).color);
 }
 
 // Returns whether the mouse is on the word that lays this run over the shown one.

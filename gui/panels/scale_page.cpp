@@ -1,11 +1,11 @@
 #include "gui/panels/scale_page.hpp"
 
 #include <algorithm>
-#include <format>
 
 #include "gui/panels/lanes.hpp"
 #include "gui/panels/step_plot.hpp"
 #include "gui/panels/tensor_now.hpp"
+#include "kernels/core/formatted.hpp"
 #include "libmonitor/model/range.hpp"
 #include "libmonitor/model/unscale.hpp"
 #include "libmonitor/plot/heat.hpp"
@@ -53,7 +53,7 @@ query::Series ceiling_of(query::Series series) {
 }
 
 std::string headroom_text(std::optional<double> doublings) {
-  return doublings ? std::format("{:+.1f}", *doublings) : brief(std::nullopt);
+  return doublings ? formatted("{:+.1f}", *doublings) : brief(std::nullopt);
 }
 
 void draw_shares(const Pooled& pooled, double scale, Box box) {
@@ -105,9 +105,9 @@ void ScalePage::draw_headroom(Frame& frame, Box gutter, Box box) {
   const query::Bucket* bucket = plot.wants_tooltip() ? bucket_near(*largest, plot.mouse_x()) : nullptr;
   const query::Bucket* limit = bucket_near(ceiling, plot.mouse_x());
   if (bucket == nullptr || limit == nullptr) return;
-  tooltip(std::format("{}\nlargest finite element of a gradient  {}\nfloat16 overflows, at the scale, at  {}",
-                      steps_text(bucket->first_step, bucket->last_step), extent_text(bucket->grad_norm),
-                      extent_text(limit->grad_norm)));
+  tooltip(formatted("{}\nlargest finite element of a gradient  {}\nfloat16 overflows, at the scale, at  {}",
+                    steps_text(bucket->first_step, bucket->last_step), extent_text(bucket->grad_norm),
+                    extent_text(limit->grad_norm)));
 }
 
 void ScalePage::draw_decisions(Frame& frame) {
@@ -124,11 +124,11 @@ void ScalePage::draw_decisions(Frame& frame) {
     for (int i = clipper.DisplayStart; i < clipper.DisplayEnd; ++i) {
       const query::ScaleDecision& made = decisions[i];
       const Entry entry(i, content, frame.view.step == made.step);
-      text(std::format("{:9}", labelled(made.decision)), mark_of(made.decision).color);
+      text(formatted("{:9}", labelled(made.decision)), mark_of(made.decision).color);
       ImGui::SameLine();
       text(scale_text(made.scale_before) + " → " + scale_text(made.scale_after));
       ImGui::SameLine();
-      right_aligned(std::format("step {}", made.step));
+      right_aligned(formatted("step {}", made.step));
       two_lines(printable(made.reason), ink.dim);
       if (!entry.clicked()) continue;
       select_step(frame.view, frame.snapshot, made.step);

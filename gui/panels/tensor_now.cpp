@@ -1,10 +1,10 @@
 #include "gui/panels/tensor_now.hpp"
 
 #include <algorithm>
-#include <format>
 #include <numeric>
 
 #include "gui/widgets/plot.hpp"
+#include "kernels/core/formatted.hpp"
 #include "libmonitor/model/unscale.hpp"
 
 namespace monitor::gui {
@@ -99,7 +99,7 @@ void list_spots(const query::TensorRow& tensor, Box& box, std::size_t most) {
   std::vector<Spot> spots = spots_of(tensor.figures);
   spots.resize(std::min(spots.size(), most));
   for (const Spot& spot : spots) {
-    const std::string words = std::format("{} {}{}", spot.mark.symbol, spot.label, at(tensor, spot.index));
+    const std::string words = formatted("{} {}{}", spot.mark.symbol, spot.label, at(tensor, spot.index));
     text_at(box.cut_top(em(1.1F)).top_left(), {0, 0}, fitted(words, box.width()), spot.mark.color);
   }
 }
@@ -229,7 +229,7 @@ void explain_no_tensors(Frame& frame) {
     return placeholder(frame.view.step ? "This step was not recorded." : "No step has arrived yet.");
   if (step.detail == query::Detail::whole) return placeholder("This step has no tensors.");
   if (const auto nearest = step.nearest_whole_step) {
-    const std::string label = std::format("Go to step {}, the nearest with tensors", *nearest);
+    const std::string label = formatted("Go to step {}, the nearest with tensors", *nearest);
     if (choice(label, false, "Enter") || pressed(ImGuiKey_Enter))
       select_step(frame.view, frame.snapshot, *nearest);
   }

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <format>
 
 #include "gui/panels/lanes.hpp"
+#include "kernels/core/formatted.hpp"
 
 namespace monitor::gui {
 namespace {
@@ -69,7 +69,7 @@ void describe(const query::Distribution& known, double place) {
   title(steps_text(column.first_step, column.last_step), column.thinned ? "thinned" : "");
   field("largest", exact(known.abs_max[*index]));
   for (std::size_t i = known.fractions.size(); i-- > 0;) {
-    field(std::format("{:<7}", brief(100 * known.fractions[i]) + "%"), brief(quantiles_of(known, *index)[i]));
+    field(formatted("{:<7}", brief(100 * known.fractions[i]) + "%"), brief(quantiles_of(known, *index)[i]));
   }
   field("zeros  ", percent(known.zero_share[*index]));
   ImGui::EndTooltip();

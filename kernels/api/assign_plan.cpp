@@ -1,10 +1,10 @@
 #include "kernels/api/assign_plan.hpp"
 
 #include <algorithm>
-#include <format>
 #include <string>
 
 #include "kernels/api/arguments.hpp"
+#include "kernels/core/formatted.hpp"
 #include "kernels/core/overlap.hpp"
 
 namespace monitor::kernels {
@@ -53,7 +53,7 @@ class Planner {
     for (const auto& [operand, name, written] : tensors_) {
       if (operand.size() == members_) continue;
       refuse({name},
-             std::format("it has {} tensors, and {} has {}", operand.size(), tensors_[0].name, members_));
+             formatted("it has {} tensors, and {} has {}", operand.size(), tensors_[0].name, members_));
     }
     accesses_.reserve(members_ * tensors_.size() + request_.scalars.size() + 1);
     for (std::size_t member = 0; member < members_; ++member) add_member(member);
@@ -75,7 +75,7 @@ class Planner {
 
   // "source 1" for a single tensor, and "source 1, tensor 7" in a list.
   static std::string name_of(const Argument& argument, std::size_t member) {
-    return argument.operand.size() > 1 ? std::format("{}, tensor {}", argument.name, member) : argument.name;
+    return argument.operand.size() > 1 ? formatted("{}, tensor {}", argument.name, member) : argument.name;
   }
 
   void check_member(const Argument& argument, std::size_t member, const TensorView& view) const {
@@ -86,8 +86,8 @@ class Planner {
     }
     if (!slots_.empty() && !std::ranges::equal(shape_of(view), shape_of(slots_[0]))) {
       refuse({name_of(argument, member)},
-             std::format("its shape is {}, and that of {} is {}", shape_text(view.layout),
-                         name_of(tensors_[0], member), shape_text(slots_[0].layout)));
+             formatted("its shape is {}, and that of {} is {}", shape_text(view.layout),
+                       name_of(tensors_[0], member), shape_text(slots_[0].layout)));
     }
     if (argument.written && view.layout.count() > 0 && may_overlap_itself(view.layout)) {
       refuse({name_of(argument, member)}, "it is written, and its strides let its own elements overlap");
@@ -117,7 +117,7 @@ class Planner {
     }
     if (slots_.size() > kMaxSlots) {
       refuse({"the assignments"},
-             std::format("they name {} different tensors, and at most {} fit", slots_.size(), kMaxSlots));
+             formatted("they name {} different tensors, and at most {} fit", slots_.size(), kMaxSlots));
     }
     if (slots_[0].layout.count() == 0) {
       accesses_.resize(first_access);
@@ -195,10 +195,9 @@ class Planner {
 
   static void check_apart(const Access& write, const Access& other) {
     if (!may_overlap(write.argument->operand[write.member], other.argument->operand[other.member])) return;
-    refuse(
-        {name_of(*write.argument, write.member)},
-        std::format("it is written and overlaps {}, so the result would depend on the order of the elements",
-                    name_of(*other.argument, other.member)));
+    refuse({name_of(*write.argument, write.member)},
+           formatted("it is written and overlaps {}, so the result would depend on the order of the elements",
+                     name_of(*other.argument, other.member)));
   }
 
   const AssignRequest& request_;

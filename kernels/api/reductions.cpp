@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
-#include <format>
 #include <string>
 
 #include "kernels/api/arguments.hpp"
+#include "kernels/core/formatted.hpp"
 #include "kernels/core/overlap.hpp"
 #include "kernels/cpu/reduce/reduce.hpp"
 #if MONITOR_WITH_CUDA
@@ -23,10 +23,10 @@ AxisSet set_of(const Axes& axes, const Layout& layout) {
   if (axes.is_all()) return set.set();
   for (const std::int64_t axis : axes.list()) {
     if (axis < -layout.rank || axis >= layout.rank) {
-      refuse({"the axes"}, std::format("a tensor of rank {} has no axis {}", layout.rank, axis));
+      refuse({"the axes"}, formatted("a tensor of rank {} has no axis {}", layout.rank, axis));
     }
     const std::int64_t place = axis < 0 ? axis + layout.rank : axis;
-    if (set[place]) refuse({"the axes"}, std::format("axis {} is given twice", place));
+    if (set[place]) refuse({"the axes"}, formatted("axis {} is given twice", place));
     set[place] = true;
   }
   return set;
@@ -58,8 +58,8 @@ class OutputChecker {
   void* view(const MutableView& output, const Subject& subject) {
     check_view(output, device_, subject);
     if (shape_ && shape_without_ones(output.layout) != shape_without_ones(*shape_)) {
-      refuse(subject, std::format("its shape is {}, and the result's is {}", shape_text(output.layout),
-                                  shape_text(*shape_)));
+      refuse(subject, formatted("its shape is {}, and the result's is {}", shape_text(output.layout),
+                                shape_text(*shape_)));
     }
     if (!output.layout.is_contiguous()) refuse(subject, "it is not row-major and dense");
     return array(output.data, output.layout.count(), size_of(output.dtype), size_of(output.dtype), subject);
@@ -75,7 +75,7 @@ class OutputChecker {
     if (!output) return {};
     void* data = view(*output, subject);
     if (output->dtype != DType::float64 && output->dtype != DType::float32) {
-      refuse(subject, std::format("it is {}, and must be float64 or float32", name_of(output->dtype)));
+      refuse(subject, formatted("it is {}, and must be float64 or float32", name_of(output->dtype)));
     }
     return {data, output->dtype == DType::float64};
   }
@@ -93,7 +93,7 @@ class OutputChecker {
   void claim(const TensorView& view, const Subject& subject) {
     if (view.layout.count() == 0) return;
     for (const Claim& other : std::span(claims_).first(claim_count_)) {
-      if (may_overlap(other.view, view)) refuse(subject, std::format("it overlaps {}", other.name));
+      if (may_overlap(other.view, view)) refuse(subject, formatted("it overlaps {}", other.name));
     }
     claims_.at(claim_count_++) = {view, subject.name};
   }
@@ -101,10 +101,10 @@ class OutputChecker {
   void* array(void* data, std::uint64_t count, std::size_t size, std::size_t alignment,
               const Subject& subject) {
     if (count != count_)
-      refuse(subject, std::format("it has {} elements, and the result has {}", count, count_));
+      refuse(subject, formatted("it has {} elements, and the result has {}", count, count_));
     if (count > 0 && data == nullptr) refuse(subject, "it has elements but no address");
     if (reinterpret_cast<std::uintptr_t>(data) % alignment != 0) {
-      refuse(subject, std::format("its address is not a multiple of {}", alignment));
+      refuse(subject, formatted("its address is not a multiple of {}", alignment));
     }
     claim(data, count * size, subject);
     any_given_ = true;
@@ -163,8 +163,8 @@ void search(const TensorView& input, const Axes& axes, bool smallest, const Extr
                          .indices = checker.list(outputs.indices, {"the list of indices"}),
                          .values = outputs.values ? checker.view(*outputs.values, {"the values"}) : nullptr};
   if (outputs.values && outputs.values->dtype != input.dtype) {
-    refuse({"the values"}, std::format("it is {}, and the input is {}", name_of(outputs.values->dtype),
-                                       name_of(input.dtype)));
+    refuse({"the values"},
+           formatted("it is {}, and the input is {}", name_of(outputs.values->dtype), name_of(input.dtype)));
   }
   checker.check_any_given();
   if (input.layout.count() == 0) return;
@@ -190,7 +190,7 @@ void merge_shards(const Shards& shards, std::uint64_t result_count, const Statis
 }  // namespace
 
 void Axes::add(std::int64_t axis) {
-  if (count_ == kMaxRank) refuse({"the axes"}, std::format("there are more than {}", kMaxRank));
+  if (count_ == kMaxRank) refuse({"the axes"}, formatted("there are more than {}", kMaxRank));
   list_[count_++] = axis;
 }
 
@@ -249,7 +249,7 @@ void merge_statistics(const Shards& shards, const StatisticsOutputs& outputs, co
   constexpr Subject kShards{"the shards"};
   if (shards.count == 0 || shards.partials.size() % shards.count != 0) {
     refuse(kShards,
-           std::format("{} partials do not divide into {} shards", shards.partials.size(), shards.count));
+           formatted("{} partials do not divide into {} shards", shards.partials.size(), shards.count));
   }
   const TensorView as_doubles{
       shards.partials.data(), DType::float64,

@@ -1,10 +1,10 @@
 #include "kernels/api/scan.hpp"
 
 #include <algorithm>
-#include <format>
 #include <vector>
 
 #include "kernels/api/arguments.hpp"
+#include "kernels/core/formatted.hpp"
 #include "kernels/cpu/scan.hpp"
 
 #if MONITOR_WITH_CUDA
@@ -27,7 +27,7 @@ std::vector<ScanInput> inputs_of(std::span<const TensorView> tensors) {
 Device checked_device(std::span<const ScanInput> inputs, std::optional<Device> given) {
   const Subject list{"the list of tensors"};
   if (inputs.size() > kMaxTensors)
-    refuse(list, std::format("it has {}, and the limit is {}", inputs.size(), kMaxTensors));
+    refuse(list, formatted("it has {}, and the limit is {}", inputs.size(), kMaxTensors));
   if (inputs.empty() && !given) refuse(list, "it is empty, so name the device that writes the output");
   const Device device = given ? *given : inputs.front().view.device;
   if (inputs.empty() && device.is_cuda() && MONITOR_WITH_CUDA == 0) refuse(list, "this build has no CUDA");
@@ -39,7 +39,7 @@ Device checked_device(std::span<const ScanInput> inputs, std::optional<Device> g
 void check_output(std::span<std::byte> output, std::size_t least_bytes) {
   const Subject subject{"the output"};
   if (output.size() < least_bytes)
-    refuse(subject, std::format("it has {} bytes and needs at least {}", output.size(), least_bytes));
+    refuse(subject, formatted("it has {} bytes and needs at least {}", output.size(), least_bytes));
   if (output.data() == nullptr) refuse(subject, "it has no address");
   if (reinterpret_cast<std::uintptr_t>(output.data()) % 8 != 0)
     refuse(subject, "its address is not a multiple of 8");

@@ -1,2 +1,2 @@
-monitor_library(monitor_core SOURCES figures.cpp histogram.cpp reduction.cpp tensor_scan.cpp tensor_view.cpp)
-target_sources(monitor_core PRIVATE jobs.cpp overlap.cpp)
+monitor_library(monitor_core SOURCES figures.cpp formatted.cpp histogram.cpp jobs.cpp overlap.cpp reduction.cpp
+                                     tensor_scan.cpp tensor_view.cpp)

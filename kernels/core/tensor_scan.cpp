@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
-#include <format>
 #include <limits>
 #include <stdexcept>
 
+#include "kernels/core/formatted.hpp"
 #include "kernels/core/scan.hpp"
 
 namespace monitor::kernels {
@@ -20,7 +20,7 @@ void require(bool holds, const char* otherwise) {
 
 double checked_scale(double scale) {
   if (scale > 0 && scale <= kLargest) return scale;
-  throw std::invalid_argument(std::format("the scale is {}, but must be positive and finite", scale));
+  throw std::invalid_argument(formatted("the scale is {}, but must be positive and finite", scale));
 }
 
 // Elements that are neighbours in sorted order, and the range that they lie in.
@@ -68,14 +68,14 @@ void check_shard(const Shard& shard, std::uint64_t count) {
   std::uint64_t whole = 1;
   for (std::size_t axis = 0; axis < shard.shape.size(); ++axis) {
     if (!lies_within(shard.offset[axis], shard.shape[axis], shard.global_shape[axis])) {
-      throw std::invalid_argument(std::format("the shard lies outside global_shape on axis {}", axis));
+      throw std::invalid_argument(formatted("the shard lies outside global_shape on axis {}", axis));
     }
     require(!__builtin_mul_overflow(whole, shard.global_shape[axis], &whole),
             "global_shape has 2^64 elements or more");
   }
   if (const std::uint64_t claimed = Layout::row_major(shard.shape).count(); claimed != count) {
     throw std::invalid_argument(
-        std::format("the shard's shape has {} elements, but {} were scanned", claimed, count));
+        formatted("the shard's shape has {} elements, but {} were scanned", claimed, count));
   }
 }
 
@@ -106,7 +106,7 @@ std::optional<Quantile> TensorScan::quantile(double fraction, double scale) cons
   checked_scale(scale);
   if (!(fraction >= 0 && fraction <= 1)) {
     throw std::invalid_argument(
-        std::format("the quantile's fraction is {}, but must be from 0 to 1", fraction));
+        formatted("the quantile's fraction is {}, but must be from 0 to 1", fraction));
   }
   const std::uint64_t count = partial.count - partial.non_finite_count();
   if (!bins || count == 0) return std::nullopt;
@@ -172,7 +172,7 @@ ScanResults read_scan(std::span<const std::byte> output, std::size_t tensor_coun
 TensorScan read_tensor(std::span<const std::byte> output, std::size_t tensor_count, std::size_t tensor) {
   const std::size_t bin_count = check_output(output, tensor_count);
   if (tensor >= tensor_count) {
-    throw std::invalid_argument(std::format("there is no tensor {} in a scan of {}", tensor, tensor_count));
+    throw std::invalid_argument(formatted("there is no tensor {} in a scan of {}", tensor, tensor_count));
   }
   ScanEntry entry;
   std::memcpy(&entry, output.data() + bins_offset(tensor), sizeof(entry));

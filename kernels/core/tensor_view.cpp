@@ -1,14 +1,15 @@
 #include "kernels/core/tensor_view.hpp"
 
 #include <algorithm>
-#include <format>
 #include <stdexcept>
+
+#include "kernels/core/formatted.hpp"
 
 namespace monitor::kernels {
 namespace {
 
 std::string rank_fault(std::int64_t rank) {
-  return std::format("rank {} is not between 0 and {}", rank, kMaxRank);
+  return formatted("rank {} is not between 0 and {}", rank, kMaxRank);
 }
 
 }  // namespace
@@ -66,13 +67,13 @@ std::optional<ByteExtent> byte_extent(const Layout& layout, DType dtype) {
 
 std::optional<std::string> fault_of(const TensorView& view) {
   if (const int dtype = static_cast<int>(view.dtype); !is_dtype(dtype))
-    return std::format("{} is not a dtype", dtype);
+    return formatted("{} is not a dtype", dtype);
   if (view.layout.rank < 0 || view.layout.rank > kMaxRank) return rank_fault(view.layout.rank);
   if (!byte_extent(view.layout, view.dtype)) {
     return "it has a negative length, more than 2^40 elements, or strides that overflow";
   }
   if (reinterpret_cast<std::uintptr_t>(view.data) % size_of(view.dtype) != 0) {
-    return std::format("its address is not aligned for {}", name_of(view.dtype));
+    return formatted("its address is not aligned for {}", name_of(view.dtype));
   }
   return std::nullopt;
 }

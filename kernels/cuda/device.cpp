@@ -1,7 +1,6 @@
 #include "kernels/cuda/device.hpp"
 
-#include <format>
-
+#include "kernels/core/formatted.hpp"
 #include "kernels/cuda/error.hpp"
 
 namespace monitor::kernels::cuda {
@@ -11,7 +10,7 @@ DeviceScope::DeviceScope(int device) {
   int current = -1;
   if (before_ != nullptr) check(cudaGetDevice(&current), "cannot use the NVIDIA driver");
   switched_ = current != device;
-  if (switched_) check(cudaSetDevice(device), std::format("cannot use CUDA device {}", device).c_str());
+  if (switched_) check(cudaSetDevice(device), formatted("cannot use CUDA device {}", device).c_str());
   cudaThreadExchangeStreamCaptureMode(&mode_);
 }
 

@@ -1,8 +1,8 @@
 #include <algorithm>
-#include <format>
 #include <stdexcept>
 #include <utility>
 
+#include "kernels/core/formatted.hpp"
 #include "kernels/cuda/device.hpp"
 #include "kernels/cuda/error.hpp"
 #include "kernels/cuda/scan.hpp"
@@ -94,7 +94,7 @@ ScanPlan::ScanPlan(std::span<const ScanInput> inputs) : task_count_(inputs.size(
     Task& task = tasks.emplace_back(task_for(input, walks));
     task.place = tasks.size() - 1;
     if (chunks_of(task) > kMostChunks) {
-      throw std::invalid_argument(std::format("tensor {}: its elements take more than 4 TiB", task.place));
+      throw std::invalid_argument(formatted("tensor {}: its elements take more than 4 TiB", task.place));
     }
   }
   const auto [segments, table_count] = cut(std::move(tasks));

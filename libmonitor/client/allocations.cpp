@@ -1,7 +1,6 @@
 #include "libmonitor/client/allocations.hpp"
 
-#include <format>
-
+#include "kernels/core/formatted.hpp"
 #include "libmonitor/client/error.hpp"
 #include "libmonitor/protocol/codec.hpp"
 
@@ -117,8 +116,7 @@ void Allocations::locate(const kernels::TensorView& view, const std::string& nam
   planned.allocation = entry->place;
   planned.offset = number_of(view.data) - range.base;
   if (!protocol::fits(planned, range.bytes)) {
-    bad_argument(
-        std::format("tensor '{}': it reaches outside its allocation of {} bytes", name, range.bytes));
+    bad_argument(formatted("tensor '{}': it reaches outside its allocation of {} bytes", name, range.bytes));
   }
 }
 
@@ -129,7 +127,7 @@ void Allocations::locate_chunks(const Entry& held, const kernels::TensorView& vi
     const bool is_known =
         known != entries_.end() && known->second.region.range.holds(address) && is_current(known->second);
     if (!is_known && !space_.is_mapped(pointer_to(address))) {
-      bad_argument(std::format("tensor '{}': it reaches outside the memory that is mapped", name));
+      bad_argument(formatted("tensor '{}': it reaches outside the memory that is mapped", name));
     }
     const Entry* entry = use(address, name);
     if (entry != nullptr && entry->region.reservation == held.region.reservation) return entry;
@@ -153,7 +151,7 @@ Allocations::Entry* Allocations::use(std::uintptr_t address, const std::string& 
   auto found = first_ending_after(address);
   if (found == entries_.end() || !found->second.region.range.holds(address) || !is_current(found->second)) {
     const Lookup lookup = space_.find(pointer_to(address));
-    if (!lookup.readable) bad_argument(std::format("tensor '{}': its data is not on its device", name));
+    if (!lookup.readable) bad_argument(formatted("tensor '{}': its data is not on its device", name));
     found = lookup.region ? add(*lookup.region) : entries_.end();
   }
   if (found == entries_.end()) {

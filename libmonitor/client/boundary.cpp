@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <array>
-#include <format>
 
 #include "kernels/core/device_error.hpp"
+#include "kernels/core/formatted.hpp"
 
 namespace monitor::client {
 namespace {
@@ -29,7 +29,7 @@ monitor_result fail(monitor_result result, const std::exception& error) noexcept
 template <typename Converted, typename View>
 Converted convert(const View* view, const kernels::Subject& subject) {
   if (view == nullptr) refuse(subject, "it is NULL");
-  if (!kernels::is_dtype(view->dtype)) refuse(subject, std::format("{} is not a monitor_dtype", view->dtype));
+  if (!kernels::is_dtype(view->dtype)) refuse(subject, formatted("{} is not a monitor_dtype", view->dtype));
   check_rank(view->rank, subject);
   if (view->rank > 0 && view->shape == nullptr) refuse(subject, "its shape is NULL");
   kernels::Layout layout = kernels::Layout::row_major(std::span(view->shape, view->rank));
@@ -55,21 +55,21 @@ monitor_result result_of_exception() noexcept {
 
 void check_size(std::size_t given, std::size_t expected, const char* type) {
   if (given != expected) {
-    bad_argument(std::format("{0}.size is {1}: set it to sizeof({0}), which is {2}", type, given, expected));
+    bad_argument(formatted("{0}.size is {1}: set it to sizeof({0}), which is {2}", type, given, expected));
   }
 }
 
 void check_rank(std::int32_t rank, const kernels::Subject& subject) {
   if (rank < 0 || rank > kernels::kMaxRank)
-    refuse(subject, std::format("rank {} is not between 0 and {}", rank, kernels::kMaxRank));
+    refuse(subject, formatted("rank {} is not between 0 and {}", rank, kernels::kMaxRank));
 }
 
 void check_value(const monitor_value& value, std::string_view name) {
   if (value.type < MONITOR_VALUE_NONE || value.type > MONITOR_VALUE_FLOAT64_AT) {
-    bad_argument(std::format("{}: {} is not a monitor_value_type", name, value.type));
+    bad_argument(formatted("{}: {} is not a monitor_value_type", name, value.type));
   }
   if (value.type > MONITOR_VALUE_NUMBER && value.address == nullptr) {
-    bad_argument(std::format("{}: its address is NULL", name));
+    bad_argument(formatted("{}: its address is NULL", name));
   }
 }
 
@@ -83,9 +83,8 @@ kernels::Context context_of(const monitor_context* context) {
 
 kernels::Device device_of(monitor_device device, const kernels::Subject& subject) {
   if (device.type == MONITOR_HOST) return kernels::kHost;
-  if (device.type != MONITOR_CUDA)
-    refuse(subject, std::format("{} is not a monitor_device_type", device.type));
-  if (device.index < 0) refuse(subject, std::format("{} is not the index of a CUDA device", device.index));
+  if (device.type != MONITOR_CUDA) refuse(subject, formatted("{} is not a monitor_device_type", device.type));
+  if (device.index < 0) refuse(subject, formatted("{} is not the index of a CUDA device", device.index));
   return kernels::cuda_device(device.index);
 }
 

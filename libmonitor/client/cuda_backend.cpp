@@ -4,9 +4,9 @@
 //
 // The kernel that publishes first searches for damage, if the scan has left suspects. A trainer's collective
 // comes just before it.
-#include <format>
 #include <thread>
 
+#include "kernels/core/formatted.hpp"
 #include "kernels/cuda/device.hpp"
 #include "kernels/cuda/scanner.hpp"
 #include "libmonitor/client/backend.hpp"
@@ -32,7 +32,7 @@ std::string uuid_of(int device) {
   std::string text = "GPU";
   for (int place = 0; place < std::ssize(properties.uuid.bytes); ++place) {
     if (place == 0 || place == 4 || place == 6 || place == 8 || place == 10) text += '-';
-    text += std::format("{:02x}", static_cast<unsigned char>(properties.uuid.bytes[place]));
+    text += formatted("{:02x}", static_cast<unsigned char>(properties.uuid.bytes[place]));
   }
   return text;
 }

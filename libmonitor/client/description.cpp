@@ -2,10 +2,10 @@
 
 #include <cmath>
 #include <cstring>
-#include <format>
 #include <unordered_set>
 
 #include "kernels/core/damage_screen.hpp"
+#include "kernels/core/formatted.hpp"
 #include "libmonitor/client/boundary.hpp"
 #include "libmonitor/protocol/codec.hpp"
 #include "libmonitor/protocol/layout.hpp"
@@ -37,7 +37,7 @@ void check_shard(const monitor_tensor& tensor) {
   }
   for (int axis = 0; tensor.global_shape != nullptr && axis < tensor.rank; ++axis) {
     if (!kernels::lies_within(tensor.shard_offset[axis], tensor.shape[axis], tensor.global_shape[axis])) {
-      refuse(tensor, std::format("the shard lies outside global_shape on axis {}", axis));
+      refuse(tensor, formatted("the shard lies outside global_shape on axis {}", axis));
     }
   }
 }
@@ -51,10 +51,9 @@ bool is_replica(const monitor_tensor& tensor, bool is_first_rank) {
 
 kernels::ScanInput input_of(const monitor_tensor& tensor) {
   checked_name(tensor.name, "a tensor");
-  if (!model::is_tensor_kind(tensor.kind))
-    refuse(tensor, std::format("{} is not a monitor_kind", tensor.kind));
+  if (!model::is_tensor_kind(tensor.kind)) refuse(tensor, formatted("{} is not a monitor_kind", tensor.kind));
   if (tensor.role < MONITOR_ROLE_AUTO || tensor.role > MONITOR_ROLE_REPLICA)
-    refuse(tensor, std::format("{} is not a monitor_role", tensor.role));
+    refuse(tensor, formatted("{} is not a monitor_role", tensor.role));
   const monitor_view given{tensor.data, tensor.device, tensor.dtype,
                            tensor.rank, tensor.shape,  tensor.strides};
   const kernels::TensorView view = view_of(&given, subject_of(tensor));
@@ -118,25 +117,25 @@ void check_values(const monitor_step_info& step) {
     bad_argument("give a step either loss_scale or scaler, not both");
   }
   if (step.loss_scale.type == MONITOR_VALUE_NUMBER && step.loss_scale.number < 0) {
-    bad_argument(std::format("loss_scale is {}, but cannot be negative", step.loss_scale.number));
+    bad_argument(formatted("loss_scale is {}, but cannot be negative", step.loss_scale.number));
   }
   if (!(step.max_norm >= 0)) {
-    bad_argument(std::format("max_norm is {}, but must be positive, or 0 for no clipping", step.max_norm));
+    bad_argument(formatted("max_norm is {}, but must be positive, or 0 for no clipping", step.max_norm));
   }
   if (step.step != nullptr && (*step.step < 0 || *step.step > std::int64_t{1} << 53)) {
-    bad_argument(std::format("step number {} is not between 0 and 2^53", *step.step));
+    bad_argument(formatted("step number {} is not between 0 and 2^53", *step.step));
   }
   for (const monitor_scalar& scalar : std::span(step.scalars, step.scalar_count)) {
     check_value(scalar.value, checked_name(scalar.name, "a scalar"));
     if (scalar.value.type == MONITOR_VALUE_NONE)
-      bad_argument(std::format("scalar '{}' has no value", scalar.name));
+      bad_argument(formatted("scalar '{}' has no value", scalar.name));
   }
 }
 
 void check_list(const void* list, std::size_t count, std::size_t most, const char* what) {
-  if (count > most) bad_argument(std::format("a step has {} {}, but the limit is {}", count, what, most));
+  if (count > most) bad_argument(formatted("a step has {} {}, but the limit is {}", count, what, most));
   if (count > 0 && list == nullptr)
-    bad_argument(std::format("a step has {} {}, but the list is NULL", count, what));
+    bad_argument(formatted("a step has {} {}, but the list is NULL", count, what));
 }
 
 std::optional<monitor_device> device_of(std::span<const monitor_tensor> tensors) {
@@ -145,8 +144,7 @@ std::optional<monitor_device> device_of(std::span<const monitor_tensor> tensors)
     if (tensor.data == nullptr) continue;
     if (first == nullptr) first = &tensor;
     if (!same_device(tensor.device, first->device)) {
-      refuse(tensor,
-             std::format("it is on another device than '{}'; open a run for each device", first->name));
+      refuse(tensor, formatted("it is on another device than '{}'; open a run for each device", first->name));
     }
   }
   if (tensors.empty()) return std::nullopt;
@@ -156,11 +154,11 @@ std::optional<monitor_device> device_of(std::span<const monitor_tensor> tensors)
 }  // namespace
 
 std::string_view checked_name(const char* name, const char* of_what) {
-  if (name == nullptr || *name == '\0') bad_argument(std::format("{} has no name", of_what));
+  if (name == nullptr || *name == '\0') bad_argument(formatted("{} has no name", of_what));
   const std::string_view text(name, ::strnlen(name, protocol::kMaxNameBytes + 1));
   if (text.size() > protocol::kMaxNameBytes) {
-    bad_argument(std::format("the name of {}, '{}...', is longer than {} bytes", of_what, text.substr(0, 40),
-                             protocol::kMaxNameBytes));
+    bad_argument(formatted("the name of {}, '{}...', is longer than {} bytes", of_what, text.substr(0, 40),
+                           protocol::kMaxNameBytes));
   }
   return text;
 }
@@ -226,14 +224,13 @@ void Description::replace_schema(const monitor_step_info& step) {
   }
   names.clear();
   for (const monitor_scalar& scalar : std::span(step.scalars, step.scalar_count)) {
-    if (!names.insert(scalar.name).second)
-      bad_argument(std::format("scalar '{}' is given twice", scalar.name));
+    if (!names.insert(scalar.name).second) bad_argument(formatted("scalar '{}' is given twice", scalar.name));
     schema.scalar_names.emplace_back(scalar.name);
   }
   std::vector<std::byte> encoded = protocol::encode(schema);
   if (encoded.size() > protocol::kMaxSchemaBytes) {
-    bad_argument(std::format("a step's names and shapes take {} bytes, but the limit is {}", encoded.size(),
-                             protocol::kMaxSchemaBytes));
+    bad_argument(formatted("a step's names and shapes take {} bytes, but the limit is {}", encoded.size(),
+                           protocol::kMaxSchemaBytes));
   }
   schema_ = std::move(schema);
   encoded_schema_ = std::move(encoded);

@@ -1,10 +1,10 @@
 #include "libmonitor/client/greeting.hpp"
 
 #include <filesystem>
-#include <format>
 #include <fstream>
 #include <random>
 
+#include "kernels/core/formatted.hpp"
 #include "libmonitor/client/description.hpp"
 #include "libmonitor/client/error.hpp"
 #include "libmonitor/client/launcher.hpp"
@@ -31,7 +31,7 @@ std::string config_path(const char* chosen) {
 
 std::string new_run_id() {
   std::random_device entropy;
-  return std::format("{:08x}{:08x}", entropy(), entropy());
+  return formatted("{:08x}{:08x}", entropy(), entropy());
 }
 
 protocol::Hello hello_for(const monitor_run_options& options, const std::string& id) {

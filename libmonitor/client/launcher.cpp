@@ -2,9 +2,9 @@
 
 #include <array>
 #include <charconv>
-#include <format>
 #include <optional>
 
+#include "kernels/core/formatted.hpp"
 #include "libmonitor/client/description.hpp"
 #include "libmonitor/client/error.hpp"
 #include "libmonitor/os/paths.hpp"
@@ -62,8 +62,8 @@ JobPlace launched_place() {
 JobPlace place_in_job(const monitor_run_options& options) {
   if (options.attempt < 0 || options.rank < 0) bad_argument("a run's attempt and rank cannot be negative");
   if (options.world_size < 0 || options.world_size > MONITOR_MAX_WORLD_SIZE) {
-    bad_argument(std::format("world_size is {}, but must be from 1 to {}, or 0 to ask the launcher",
-                             options.world_size, MONITOR_MAX_WORLD_SIZE));
+    bad_argument(formatted("world_size is {}, but must be from 1 to {}, or 0 to ask the launcher",
+                           options.world_size, MONITOR_MAX_WORLD_SIZE));
   }
   JobPlace place = options.world_size == 1 ? JobPlace() : launched_place();
   if (options.job != nullptr) place.job = checked_name(options.job, "the job");
@@ -71,8 +71,8 @@ JobPlace place_in_job(const monitor_run_options& options) {
   if (options.rank != 0 || options.world_size != 0) place.rank = options.rank;
   if (options.world_size != 0) place.world_size = options.world_size;
   if (place.world_size > 1 && place.rank >= place.world_size) {
-    bad_argument(std::format("rank is {}, but the ranks of a job of {} count from 0 to {}", place.rank,
-                             place.world_size, place.world_size - 1));
+    bad_argument(formatted("rank is {}, but the ranks of a job of {} count from 0 to {}", place.rank,
+                           place.world_size, place.world_size - 1));
   }
   return place;
 }

@@ -1,9 +1,9 @@
 #include "libmonitor/client/run.hpp"
 
-#include <format>
 #include <tuple>
 
 #include "kernels/core/device_error.hpp"
+#include "kernels/core/formatted.hpp"
 #include "libmonitor/client/error.hpp"
 #include "libmonitor/client/greeting.hpp"
 #include "libmonitor/os/paths.hpp"
@@ -38,7 +38,7 @@ std::uint32_t flags_for(const monitor_step_info& step) {
 
 Run::Run(const monitor_run_options& options) : id_(new_run_id()), options_(options) {
   if (options.placement < MONITOR_PLACEMENT_CONFIGURED || options.placement > MONITOR_PLACEMENT_IN_PROCESS) {
-    bad_argument(std::format("{} is not a monitor_placement", options.placement));
+    bad_argument(formatted("{} is not a monitor_placement", options.placement));
   }
   const protocol::Hello hello = hello_for(options, id_);
   description_.set_first_rank(hello.world_size == 1 || hello.rank == 0);
@@ -68,7 +68,7 @@ void Run::step(const monitor_step_info& step) {
     if (lane_) lane_->leave(Placement::daemon_away);
     if (options_.watch_only == 0) throw;
     watching_ = false;
-    say(std::format("{}; training goes on unwatched", error.what()));
+    say(formatted("{}; training goes on unwatched", error.what()));
   }
 }
 
@@ -96,7 +96,7 @@ void Run::release(const void* data) {
 
 void Run::set_ending(std::int32_t ending, std::string_view error) {
   if (ending < MONITOR_ENDING_FINISHED || ending > MONITOR_ENDING_EXCEPTION) {
-    bad_argument(std::format("{} is not a monitor_ending", ending));
+    bad_argument(formatted("{} is not a monitor_ending", ending));
   }
   // A traceback ends with what matters most.
   error.remove_prefix(error.size() - std::min<std::size_t>(error.size(), MONITOR_MAX_ERROR_BYTES));
@@ -116,8 +116,8 @@ void Run::close() {
   if (!failure) return;
   const std::uint64_t steps = std::max(submitted_, protocol::load(journal.published));
   const std::uint64_t unstored = steps - std::min(steps, protocol::load(journal.stored));
-  throw Failure(MONITOR_ERROR_UNSTORED, std::format("run {} is closed with {} of its {} steps not stored: {}",
-                                                    id_, unstored, steps, *failure));
+  throw Failure(MONITOR_ERROR_UNSTORED, formatted("run {} is closed with {} of its {} steps not stored: {}",
+                                                  id_, unstored, steps, *failure));
 }
 
 void Run::set_alert_callback(monitor_alert_callback callback, void* user) {
@@ -209,8 +209,8 @@ void Run::submit(const monitor_step_info& step) {
   undecided_scaler_ = step.scaler;
   if (reduce_result != 0) {
     throw Failure(MONITOR_ERROR_REDUCE,
-                  std::format("the reduce callback returned {}, so the ranks have not agreed on a verdict",
-                              reduce_result));
+                  formatted("the reduce callback returned {}, so the ranks have not agreed on a verdict",
+                            reduce_result));
   }
 }
 
@@ -243,7 +243,7 @@ StepArguments Run::arguments_for(const monitor_step_info& step) {
     if (address == nullptr) return;
     if (reinterpret_cast<std::uintptr_t>(address) % alignment != 0 ||
         !backend_->address_space().can_read(address)) {
-      bad_argument(std::format("{} is misaligned, or not in the memory of the step's device", name));
+      bad_argument(formatted("{} is misaligned, or not in the memory of the step's device", name));
     }
   };
   const auto checked = [&](const monitor_value& value, const char* name) {

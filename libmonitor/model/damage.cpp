@@ -1,9 +1,9 @@
 #include "libmonitor/model/damage.hpp"
 
 #include <algorithm>
-#include <format>
 #include <span>
 
+#include "kernels/core/formatted.hpp"
 #include "libmonitor/model/text.hpp"
 
 namespace monitor::model {
@@ -13,7 +13,7 @@ std::string noun_for(const Damage& damage, const DamagedAxis& axis) {
   if (damage.shape.size() == 1) return "element";
   if (axis.axis == 0) return "row";
   if (damage.shape.size() == 2) return "column";
-  return axis.axis == 1 ? "channel" : std::format("axis-{} position", axis.axis);
+  return axis.axis == 1 ? "channel" : formatted("axis-{} position", axis.axis);
 }
 
 std::int64_t slice_count(const DamagedAxis& axis) { return (axis.length + axis.width - 1) / axis.width; }
@@ -37,14 +37,13 @@ std::string non_finite_place(const std::string& noun, const DamagedAxis& axis) {
     return (axis.width > 1 ? "the whole range of " + noun + "s" : "every " + noun);
   const bool is_run = axis.affected == (axis.last - axis.first) / axis.width + 1;
   if (is_run && axis.affected > 2)
-    return std::format("{}s {} to {} of {}", noun, axis.first, axis.last, axis.length);
+    return formatted("{}s {} to {} of {}", noun, axis.first, axis.last, axis.length);
   if (axis.affected <= std::ssize(axis.worst)) {
-    return std::format("{} of {}", name_slices(noun, axis, axis.worst), axis.length);
+    return formatted("{} of {}", name_slices(noun, axis, axis.worst), axis.length);
   }
   if (axis.width > 1)
-    return std::format("{}s between {} and {} of {}", noun, axis.first, axis.last, axis.length);
-  return std::format("{} of {} {}s between {} and {}", axis.affected, axis.length, noun, axis.first,
-                     axis.last);
+    return formatted("{}s between {} and {} of {}", noun, axis.first, axis.last, axis.length);
+  return formatted("{} of {} {}s between {} and {}", axis.affected, axis.length, noun, axis.first, axis.last);
 }
 
 // The fewest slices that hold most of the squared norm, if they are a small part of the axis.
@@ -74,9 +73,9 @@ std::string describe_place(const Damage& damage) {
     if (damage.non_finite_count > 0) {
       if (axis.axis < 2 || axis.affected < slice_count(axis)) parts.push_back(non_finite_place(noun, axis));
     } else if (const auto slices = dominant_slices(axis, share); !slices.empty()) {
-      parts.push_back(std::format("{} of {} {} {}{}", name_slices(noun, axis, slices), axis.length,
-                                  slices.size() > 1 || axis.width > 1 ? "hold" : "holds", percent(share),
-                                  parts.empty() ? " of the squared norm" : ""));
+      parts.push_back(formatted("{} of {} {} {}{}", name_slices(noun, axis, slices), axis.length,
+                                slices.size() > 1 || axis.width > 1 ? "hold" : "holds", percent(share),
+                                parts.empty() ? " of the squared norm" : ""));
     }
   }
   if (parts.empty()) return "spread over the whole tensor";

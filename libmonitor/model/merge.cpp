@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
-#include <format>
 
+#include "kernels/core/formatted.hpp"
 #include "libmonitor/model/merge_plan.hpp"
 
 namespace monitor::model {
@@ -325,7 +325,7 @@ std::string ranks_text(std::span<const std::int32_t> ranks) {
   std::vector<std::string> ranges;
   for (std::size_t first = 0, last = 0; first < ranks.size(); first = ++last) {
     if (ranges.size() == kMostRanges) {
-      ranges.push_back(std::format("{} more", ranks.size() - first));
+      ranges.push_back(formatted("{} more", ranks.size() - first));
       break;
     }
     while (last + 1 < ranks.size() && ranks[last + 1] == ranks[last] + 1) ++last;

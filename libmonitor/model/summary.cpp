@@ -1,8 +1,8 @@
 #include "libmonitor/model/summary.hpp"
 
 #include <algorithm>
-#include <format>
 
+#include "kernels/core/formatted.hpp"
 #include "kernels/core/tensor_view.hpp"
 #include "libmonitor/model/merge.hpp"
 #include "libmonitor/model/range.hpp"
@@ -82,11 +82,11 @@ std::string count_damage(const StepSummary& step) {
   const kernels::Totals& totals = step.totals;
   const std::string all = counted(totals.non_finite_count, "non-finite element");
   const std::string tensors = counted(totals.bad_tensor_count, "tensor");
-  if (!step.bad_tensor) return std::format("{} in {}", all, tensors);
+  if (!step.bad_tensor) return formatted("{} in {}", all, tensors);
   const std::string first =
-      std::format("{}, the first at {}", *step.bad_tensor, bracketed(step.bad_coordinates));
-  if (totals.bad_tensor_count == 1) return std::format("{} in {}", all, first);
-  return std::format("{} in {}, {} of them in {}", all, tensors, totals.first_bad_count, first);
+      formatted("{}, the first at {}", *step.bad_tensor, bracketed(step.bad_coordinates));
+  if (totals.bad_tensor_count == 1) return formatted("{} in {}", all, first);
+  return formatted("{} in {}, {} of them in {}", all, tensors, totals.first_bad_count, first);
 }
 
 }  // namespace
@@ -94,8 +94,8 @@ std::string count_damage(const StepSummary& step) {
 std::string describe_damage(const StepSummary& step) {
   const auto& coverage = step.ranks.coverage;
   if (!coverage || coverage->damaged.empty()) return count_damage(step);
-  return std::format("{}; {} {}", count_damage(step), coverage->is_origin ? "it began on" : "held by",
-                     ranks_text(coverage->damaged));
+  return formatted("{}; {} {}", count_damage(step), coverage->is_origin ? "it began on" : "held by",
+                   ranks_text(coverage->damaged));
 }
 
 }  // namespace monitor::model

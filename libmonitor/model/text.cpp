@@ -1,6 +1,6 @@
 #include "libmonitor/model/text.hpp"
 
-#include <format>
+#include "kernels/core/formatted.hpp"
 
 namespace monitor::model {
 
@@ -10,9 +10,9 @@ std::string printable(std::string_view text) {
     const auto byte = static_cast<unsigned char>(text[i]);
     const auto next = static_cast<unsigned char>(i + 1 < text.size() ? text[i + 1] : '\0');
     if (byte < 0x20 || byte == 0x7F) {
-      result += std::format("\\x{:02x}", byte);
+      result += formatted("\\x{:02x}", byte);
     } else if (byte == 0xC2 && next >= 0x80 && next < 0xA0) {  // the C1 controls, in UTF-8
-      result += std::format("\\u{:04x}", next);
+      result += formatted("\\u{:04x}", next);
       ++i;
     } else {
       result += text[i];
@@ -28,7 +28,7 @@ std::string bracketed(std::span<const std::int64_t> numbers) {
 }
 
 std::string counted(std::uint64_t count, std::string_view noun) {
-  return std::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+  return formatted("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
 std::string listed(std::span<const std::string> items) {
@@ -42,7 +42,7 @@ std::string listed(std::span<const std::string> items) {
 std::string percent(double share) {
   if (share > 0 && share < 1e-5) return "under 0.001%";
   if (share > 0.9999 && share < 1) return "over 99.99%";
-  return share > 0.99 ? std::format("{:.4g}%", 100 * share) : std::format("{:.2g}%", 100 * share);
+  return share > 0.99 ? formatted("{:.4g}%", 100 * share) : formatted("{:.2g}%", 100 * share);
 }
 
 }  // namespace monitor::model

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
-#include <format>
 
+#include "kernels/core/formatted.hpp"
 #include "libmonitor/plot/words.hpp"
 
 namespace monitor::plot {
@@ -57,10 +57,10 @@ void compress_outliers(Axis& axis, const std::vector<double>& values) {
 }
 
 std::string label_of(double value, Scale scale) {
-  if (scale == Scale::octaves) return std::format("2^{}", std::lround(std::log2(value)));
+  if (scale == Scale::octaves) return formatted("2^{}", std::lround(std::log2(value)));
   if (scale == Scale::linear || (value >= 1e-3 && value < 1e4)) return brief(value);
   const int exponent = static_cast<int>(std::floor(std::log10(value) + 0.02));  // 9.6e5 is shown as 1e6
-  return std::format("{:.0f}e{}", std::pow(10, std::log10(value) - exponent), exponent);
+  return formatted("{:.0f}e{}", std::pow(10, std::log10(value) - exponent), exponent);
 }
 
 // The multiples of `stride` within `span`.

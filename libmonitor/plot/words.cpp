@@ -6,10 +6,10 @@
 #include <array>
 #include <cmath>
 #include <ctime>
-#include <format>
 #include <fstream>
 #include <ranges>
 
+#include "kernels/core/formatted.hpp"
 #include "kernels/core/tensor_view.hpp"
 
 namespace monitor::plot {
@@ -19,7 +19,7 @@ constexpr const char* kNothing = "–";
 
 std::string with_digits(std::optional<double> value, int digits) {
   if (!value) return kNothing;
-  return std::isnan(*value) ? "NaN" : std::format("{:.{}g}", *value, digits);
+  return std::isnan(*value) ? "NaN" : formatted("{:.{}g}", *value, digits);
 }
 
 bool starts_character(char byte) { return (byte & 0xC0) != 0x80; }
@@ -74,16 +74,16 @@ std::string percent(std::optional<double> share) {
   // Rounding must not turn a few into none, or nearly all into all.
   if (*share > 0 && *share < 0.001) return "<0.1%";
   if (*share > 0.999 && *share < 1) return ">99.9%";
-  return *share == 0 ? "0" : std::format("{:.1f}%", *share * 100);
+  return *share == 0 ? "0" : formatted("{:.1f}%", *share * 100);
 }
 
 std::string grouped(std::uint64_t count) {
-  return count < 1000 ? std::to_string(count) : std::format("{},{:03}", grouped(count / 1000), count % 1000);
+  return count < 1000 ? std::to_string(count) : formatted("{},{:03}", grouped(count / 1000), count % 1000);
 }
 
 std::string shape_text(std::span<const std::int64_t> shape) {
   std::string text;
-  for (const std::int64_t size : shape) text += std::format("{}{}", text.empty() ? "" : "×", size);
+  for (const std::int64_t size : shape) text += formatted("{}{}", text.empty() ? "" : "×", size);
   return text.empty() ? "scalar" : text;
 }
 
@@ -97,14 +97,14 @@ std::string local_time(std::int64_t time_ns) {
 
 std::string duration_text(std::int64_t ns) {
   const std::int64_t seconds = std::max<std::int64_t>(ns, 0) / 1'000'000'000;
-  if (seconds < 60) return std::format("{} s", seconds);
-  if (seconds < 3600) return std::format("{} min {} s", seconds / 60, seconds % 60);
-  return std::format("{} h {} min", seconds / 3600, seconds / 60 % 60);
+  if (seconds < 60) return formatted("{} s", seconds);
+  if (seconds < 3600) return formatted("{} min {} s", seconds / 60, seconds % 60);
+  return formatted("{} h {} min", seconds / 3600, seconds / 60 % 60);
 }
 
 std::string scale_text(double loss_scale) {
   int exponent = 0;
-  return std::frexp(loss_scale, &exponent) == 0.5 ? std::format("2^{}", exponent - 1) : brief(loss_scale);
+  return std::frexp(loss_scale, &exponent) == 0.5 ? formatted("2^{}", exponent - 1) : brief(loss_scale);
 }
 
 std::string coordinates(std::uint64_t index, std::span<const std::int64_t> shape) {
@@ -126,7 +126,7 @@ std::string elided(std::string_view text, std::size_t characters) {
 }
 
 bool replace_file(const std::filesystem::path& file, std::string_view text) {
-  const std::filesystem::path draft = std::format("{}.{}", file.string(), ::getpid());
+  const std::filesystem::path draft = formatted("{}.{}", file.string(), ::getpid());
   std::error_code error;
   const bool written = static_cast<bool>((std::ofstream(draft) << text).flush());
   if (written) std::filesystem::rename(draft, file, error);

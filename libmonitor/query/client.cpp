@@ -2,9 +2,9 @@
 
 #include <httplib.h>
 
-#include <format>
 #include <thread>
 
+#include "kernels/core/formatted.hpp"
 #include "libmonitor/os/launch.hpp"
 #include "libmonitor/os/machine.hpp"
 #include "libmonitor/query/json.hpp"
@@ -22,8 +22,8 @@ Answer parse(const std::string& body) {
   try {
     return Json<Answer>::read(body);
   } catch (const std::exception& error) {
-    throw Refused(std::format("the answer is not that of monitord {} ({}): stop the daemon and try again",
-                              MONITOR_VERSION_TEXT, error.what()));
+    throw Refused(formatted("the answer is not that of monitord {} ({}): stop the daemon and try again",
+                            MONITOR_VERSION_TEXT, error.what()));
   }
 }
 
@@ -65,8 +65,8 @@ std::optional<std::string> Client::send(const char* method, const char* route,
   httplib::Result result = http.send(request);
   if (result.error() == httplib::Error::Connection) return std::nullopt;
   if (!result) {
-    throw Unreachable(std::format("the daemon at {} did not answer: {}", socket_.string(),
-                                  httplib::to_string(result.error())));
+    throw Unreachable(formatted("the daemon at {} did not answer: {}", socket_.string(),
+                                httplib::to_string(result.error())));
   }
   if (result->status != httplib::OK_200) throw Refused(parse<Failure>(result->body).error);
   return std::move(result->body);
@@ -192,7 +192,7 @@ std::optional<Status> Client::stop() const {
   const auto deadline = std::chrono::steady_clock::now() + kAnswerTimeout;
   while (is_alive()) {
     if (std::chrono::steady_clock::now() > deadline) {
-      throw Refused(std::format("monitord (pid {}) has not exited: see {}", last.pid, last.log));
+      throw Refused(formatted("monitord (pid {}) has not exited: see {}", last.pid, last.log));
     }
     std::this_thread::sleep_for(std::chrono::milliseconds(10));
   }

@@ -1,11 +1,11 @@
 #include "daemon/config/config.hpp"
+#include "kernels/core/formatted.hpp"
 
 #include <sys/stat.h>
 
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>
-#include <format>
 
 #include "tests/daemon/fixture.hpp"
 
@@ -123,12 +123,12 @@ TEST_CASE("a bad config is refused with its file, line and cause") {
       {",", 1, "not valid YAML"},
       {"scan: {}\n,", 2, "not valid YAML"},
   }));
-  CHECK_THROWS_WITH(parse(text), StartsWith(std::format("my.yaml:{}: ", line)) && ContainsSubstring(cause));
+  CHECK_THROWS_WITH(parse(text), StartsWith(formatted("my.yaml:{}: ", line)) && ContainsSubstring(cause));
 }
 
 TEST_CASE("aliases that would expand to billions of entries are refused") {
   std::string text = "alerts:\n- &a0 {name: r0, metric: loss, above: 1}\n";
-  for (int i = 1; i < 40; ++i) text += std::format("- &a{0} {{name: r{0}, <<: [*a{1}, *a{1}]}}\n", i, i - 1);
+  for (int i = 1; i < 40; ++i) text += formatted("- &a{0} {{name: r{0}, <<: [*a{1}, *a{1}]}}\n", i, i - 1);
   CHECK_THROWS_WITH(parse(text), ContainsSubstring("aliases merge more than"));
 }
 

@@ -1,10 +1,10 @@
 #include "daemon/rules/rules.hpp"
+#include "kernels/core/formatted.hpp"
 
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>
 #include <cmath>
-#include <format>
 #include <random>
 
 #include "daemon/config/config.hpp"
@@ -41,7 +41,7 @@ Lines brief(const Alerts& alerts) {
   Lines lines;
   for (const model::Alert& alert : alerts) {
     lines.push_back(
-        std::format("{} {}{}", alert.step, alert.rule, alert.severity == model::Severity::info ? "." : ""));
+        formatted("{} {}{}", alert.step, alert.rule, alert.severity == model::Severity::info ? "." : ""));
   }
   return lines;
 }
@@ -151,7 +151,7 @@ TEST_CASE("deviations alone watch a figure of either sign, in both directions") 
 
 TEST_CASE("one event on 300 tensors is one alert that names the worst match, also while it spreads") {
   std::vector<Values> tensors{{"head", {1e9F}}, {"blocks.absent", {}}, {"blocks.late", {1}}};
-  for (int i = 0; i < 300; ++i) tensors.push_back({std::format("blocks.{}", i), {i == 123 ? 900.F : 50.F}});
+  for (int i = 0; i < 300; ++i) tensors.push_back({formatted("blocks.{}", i), {i == 123 ? 900.F : 50.F}});
   Steps steps{record_of(0, tensors)};
   tensors[2].values = {20};
   for (int i = 1; i < 20; ++i) steps.push_back(record_of(i, tensors));

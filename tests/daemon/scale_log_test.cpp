@@ -1,8 +1,8 @@
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>
-#include <format>
 
+#include "kernels/core/formatted.hpp"
 #include "libmonitor/model/range.hpp"
 #include "tests/daemon/fixture.hpp"
 
@@ -27,8 +27,8 @@ model::StepRecord decided(model::StepRecord record, double scale_after) {
 Lines log_of(const History& history) {
   Lines lines;
   for (const model::ScaleDecision& entry : history.read().decisions(0)) {
-    lines.push_back(std::format("{} {} {}>{}", entry.step, name_of(entry.decision), entry.scale_before,
-                                entry.scale_after));
+    lines.push_back(
+        formatted("{} {} {}>{}", entry.step, name_of(entry.decision), entry.scale_before, entry.scale_after));
   }
   return lines;
 }
