@@ -244,7 +244,10 @@ def test_sparse_gradients_are_unscaled_and_clipped_in_place(device):
 
 def test_watching_a_scaled_model_joins_the_scalers_run():
     model = make_model()
-    optimizer, scaler = sgd(model), GradScaler(model)
+    optimizer, scaler = (
+        sgd(model),
+        GradScaler(model, name="joined"),
+    )  # or step 7 would resume another test's run
     assert watch(model, optimizer, scaler, step=7) is scaler.run
     step(model, optimizer, scaler)
     steps = steps_of(scaler.run)

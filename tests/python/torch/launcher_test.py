@@ -69,7 +69,9 @@ def test_a_script_runs_as_under_python_and_its_exception_is_recorded(tmp_path, m
     done = subprocess.run(
         [*LAUNCHER, tmp_path / "failing.py", "--name", "-h"], capture_output=True, text=True
     )
-    assert (done.returncode, done.stderr.splitlines()[-1]) == (1, "KeyError: 'no such batch'")
+    *_, error, alert = done.stderr.splitlines()
+    assert (done.returncode, error) == (1, "KeyError: 'no such batch'")
+    assert "trainer-died" in alert
     (run,) = (row for row in monitorctl("runs") if row["name"] == "failing")
     assert run["steps"] == 3
     assert "no such batch" in json.dumps(run)
