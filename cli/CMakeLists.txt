@@ -15,3 +15,4 @@ monitor_program(
 target_include_directories(monitorctl PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 # `doctor` loads the library that trainers would.
 target_compile_definitions(monitorctl PRIVATE MONITOR_LIBRARY_PATH="lib/$<TARGET_SONAME_FILE_NAME:monitor>")
+monitor_compile_small(doctor.cpp main.cpp trial.cpp)

@@ -40,6 +40,11 @@ function(monitor_program name)
   target_link_libraries(${name} PRIVATE monitor_options ${ARG_LINK})
 endfunction()
 
+# monitor_compile_small(file...): sources of this folder that hold much library code and no hot path.
+function(monitor_compile_small)
+  set_property(SOURCE ${ARGN} APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
+endfunction()
+
 # monitor_either_compiler(file...): .cu files of this folder that a build without CUDA compiles as C++.
 function(monitor_either_compiler)
   if(NOT MONITOR_CUDA)

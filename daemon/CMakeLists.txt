@@ -16,3 +16,4 @@ monitor_program(
   monitord
   SOURCES main.cpp process.cpp
   LINK monitor_ingest monitor_notify monitor_runs monitor_serve monitor_worker CLI11::CLI11 spdlog::spdlog)
+monitor_compile_small(main.cpp)

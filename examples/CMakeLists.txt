@@ -7,6 +7,8 @@ file(CONFIGURE OUTPUT default_text.hpp @ONLY
 
 monitor_program(monitor-demo SOURCES demo/main.cpp demo/on_cpu.cpp
                 LINK monitor::monitor monitor::kernels CLI11::CLI11)
+monitor_compile_small(demo/main.cpp)
+set_target_properties(monitor-demo PROPERTIES CUDA_RUNTIME_LIBRARY Shared)
 target_include_directories(monitor-demo PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 if(MONITOR_CUDA)
   target_sources(monitor-demo PRIVATE demo/on_gpu.cu)

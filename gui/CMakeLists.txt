@@ -10,3 +10,4 @@ add_subdirectory(panels)
 
 monitor_program(monitor-gui SOURCES main.cpp options.cpp transcript.cpp window.cpp
                 LINK monitor_gui_panels CLI11::CLI11 glfw ${PNG_LIBRARY})
+monitor_compile_small(options.cpp)

@@ -10,21 +10,21 @@ from licences import write_licences
 from packing import SOURCE, output_of, pack, pack_package
 
 LIMIT_MIB = 48
-SCRIPT_FOLDERS = ("tests/python", "tests/libmonitor", "bench", "examples")
-# The other test programs have no case for a GPU, which is what a bundle is carried to.
+SCRIPT_FOLDERS = ("tests/python", "tests/libmonitor", "bench", "examples", "configs")
+# A bundle is carried to a GPU. The other test programs, and the history's benchmark, have no use for one.
 GPU_TESTS = ("assign_test", "e2e_test", "examples_test", "kernels_test", "reduce_test")
 
 
 def is_wanted(file: Path) -> bool:
-    is_test = file.name.endswith(("_test", "_tests"))
-    return file.is_file() and os.access(file, os.X_OK) and (not is_test or file.name in GPU_TESTS)
+    is_check = file.name.endswith(("_test", "_tests", "-bench-history"))
+    return file.is_file() and os.access(file, os.X_OK) and (not is_check or file.name in GPU_TESTS)
 
 
 def copy_scripts(bundle: Path) -> None:
     """Python's tests, benchmarks and examples keep their places, since they refer to each other."""
     for folder in SCRIPT_FOLDERS:
         for file in (SOURCE / folder).rglob("*"):
-            if file.suffix in {".py", ".jsonl"}:
+            if file.suffix in {".py", ".json", ".jsonl", ".xz", ".yaml", ".yml"}:
                 target = bundle / file.relative_to(SOURCE)
                 target.parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(file, target)

@@ -10,3 +10,4 @@ configure_file(built_in.hpp.in generated/built_in.hpp @ONLY)
 monitor_library(monitor_config SOURCES alerts_section.cpp config.cpp notify_section.cpp setting.cpp
                 PUBLIC monitor_os monitor_rules PRIVATE Boost::headers yaml-cpp::yaml-cpp)
 target_include_directories(monitor_config PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
+monitor_compile_small(alerts_section.cpp config.cpp notify_section.cpp setting.cpp)

@@ -17,9 +17,10 @@ using namespace std::chrono_literals;
 using protocol::load;
 using protocol::Message;
 
-// The trainer's GPU stands still from "ready" until we notice. Short steps are polled without a pause; a
-// longer one loses at most a thousandth of its time to naps, which spare a core.
+// The trainer's GPU stands still from "ready" until we notice. Short steps are polled without a pause, and
+// longer ones while they are due. Otherwise naps spare a core, and cost at most a thousandth of a step.
 constexpr auto kBusyPolling = 2ms;
+constexpr int kDueShare = 32;  // a step is due within this part of the last one's time, either side of it
 constexpr os::Clock::duration kShortestNap = 40us;
 constexpr os::Clock::duration kLongestNap = 2ms;
 constexpr std::uint64_t kLongestPatienceMs = 3'600'000;
@@ -67,12 +68,17 @@ class Lane {
     return std::chrono::milliseconds(std::min(load(hand_off_.patience_ms), kLongestPatienceMs));
   }
 
+  [[nodiscard]] bool is_due() const {
+    const auto late = os::Clock::now() - last_answer_ - last_wait_;
+    return has_offers() && std::chrono::abs(late) < last_wait_ / kDueShare;
+  }
+
   unsigned pause() {
     const auto wait = [&](auto timeout) {
       return protocol::wait_readable({socket_.get(), trainer_.get()}, timeout);
     };
     const auto quiet = os::Clock::now() - last_active_;
-    if (device_->is_asynchronous() && quiet < kBusyPolling) return wait(0s);
+    if (device_->is_asynchronous() && (quiet < kBusyPolling || is_due())) return wait(0s);
     if (has_offers()) return wait(std::clamp(quiet / 1000, kShortestNap, kLongestNap));
     // Either the client sees this flag and wakes us, or we see its offer.
     protocol::store(hand_off_.worker_asleep, 1);
@@ -101,6 +107,7 @@ class Lane {
   }
 
   void answer(std::uint64_t ticket) {
+    last_wait_ = os::Clock::now() - last_answer_;
     const protocol::Span plan = memory_->offers[ticket % protocol::kOffers];
     protocol::fence();
     if (load(hand_off_.offered) - ticket >= protocol::kOffers - 1)
@@ -117,7 +124,7 @@ class Lane {
     // If this succeeds, the stream was held all the while, so the tensors were those of the step.
     hand_off_.try_to_win(ticket);
     if (!device_->is_asynchronous()) socket_.send({Message::Type::scanned});
-    last_active_ = os::Clock::now();
+    last_answer_ = last_active_ = os::Clock::now();
   }
 
   void adopt(protocol::Span span) {
@@ -163,6 +170,8 @@ class Lane {
   std::optional<protocol::Span> plan_;
   std::size_t detail_bytes_ = 0;
   os::Clock::time_point last_active_ = os::Clock::now();
+  os::Clock::time_point last_answer_ = last_active_;
+  os::Clock::duration last_wait_{};  // from one answer until the next step was ready
 };
 
 }  // namespace

@@ -48,8 +48,8 @@ std::vector<ImVec2> course_of(const query::Rule& rule, double bound, bool above,
       points.emplace_back(x, plot.y(axis.position(threshold_of(rule, baseline, bound, above))));
     }
     const double value = extent->min / 2 + extent->max / 2;
-    const bool is_met = above ? baseline.ratio(value) > bound : baseline.ratio(value) < bound;
-    if (!rule.hold || !is_met) baseline.add(value);
+    const bool is_held = rule.hold && (above ? baseline.ratio(value) > bound : baseline.ratio(value) < bound);
+    if (!is_held) baseline.add(value);
   }
   return points;
 }

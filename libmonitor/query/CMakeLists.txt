@@ -10,3 +10,4 @@ target_compile_definitions(monitor_httplib INTERFACE CPPHTTPLIB_LISTEN_BACKLOG=1
 
 monitor_library(monitor_query SOURCES client.cpp json.cpp PUBLIC monitor_model monitor_os
                 PRIVATE Boost::headers monitor_httplib RapidJSON)
+monitor_compile_small(client.cpp)

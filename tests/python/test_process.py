@@ -44,7 +44,8 @@ def row_of(monitorctl, name):
 )
 def test_a_run_is_stored_with_its_ending_at_exit(monitorctl, request, script, ending, error):
     done = train(request.node.name, script)
-    assert "libmonitor:" not in done.stderr
+    said = [line for line in done.stderr.splitlines() if line.startswith("libmonitor:")]
+    assert ["trainer-died" in line for line in said] == ([True] if ending == "exception" else [])
     row = row_of(monitorctl, request.node.name)
     assert (row["steps"], row["ending"]) == (1, ending)
     assert (row["error"] or "").strip().split("\n")[-1] == error

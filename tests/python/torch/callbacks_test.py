@@ -49,7 +49,7 @@ def test_the_trainer_records_unclipped_norms_and_its_loggers_get_them(device, tm
         )
         return model
 
-    logged, monitor = [], MonitorCallback("trainer")
+    logged, monitor = [], MonitorCallback(f"trainer on {device}")
     model = trained(Logger(), monitor)  # in the order in which the Trainer puts TensorBoard and W&B
     steps = libmonitor.history(monitor.run)
     norms = pytest.approx([finite_or_none(entry["grad_norm"]) for entry in logged], rel=1e-5)
@@ -61,7 +61,8 @@ def test_the_trainer_records_unclipped_norms_and_its_loggers_get_them(device, tm
         assert_same_weights(model, trained())
 
     trained(monitor, checkpoint=str(tmp_path / "checkpoint-2"))
-    assert libmonitor.history(monitor.run)["step"] == [3, 4]
+    steps = libmonitor.history(monitor.run)
+    assert (steps["step"], steps["attempt"]) == ([1, 2, 3, 4, 3, 4], [0, 0, 0, 0, 1, 1])
 
 
 def fit(device, callback, tmp_path, make_optimizer, fail_at=None, **options):
