@@ -76,11 +76,13 @@ class Daemon:
         return (self.cpu_s() - before) / IDLE_S
 
     def get(self, route: str) -> Rows:
+        """The rows, or the one row of a route that answers with an object."""
         connection = http.client.HTTPConnection("localhost")
         with socket.socket(socket.AF_UNIX) as connection.sock:
             connection.sock.connect(str(self.socket))
             connection.request("GET", route)
-            return list(json.load(connection.getresponse()))
+            answer = json.load(connection.getresponse())
+        return [answer] if isinstance(answer, dict) else list(answer)
 
 
 def delays_ms(daemon: Daemon, run: str, steps: int, deadline: float) -> list[float]:

@@ -80,7 +80,7 @@ def measure(folder: Path, ranks: int, steps: int) -> None:
     daemon = Daemon()
     for which in ("first", "next"):
         before, began = daemon.cpu_s(), time.perf_counter()
-        merged = daemon.get("/v1/run?run=job")["steps"]
+        merged = daemon.get("/v1/run?run=job")[0]["steps"]
         cpu_ms, wall_ms = 1e3 * (daemon.cpu_s() - before), 1e3 * (time.perf_counter() - began)
         each_ms = cpu_ms / ranks / merged
         print(f"reader: the {which} query takes {wall_ms:.0f} ms, {each_ms:.3f} ms of CPU a rank and step")
