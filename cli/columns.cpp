@@ -56,7 +56,7 @@ std::string machines_of(const query::RunRow& run) {
 // Empty unless there is something to say about a job's ranks.
 std::string note_on(const std::optional<model::Coverage>& ranks) {
   if (!ranks) return "";
-  const std::string damaged = ranks->damaged.empty() ? "" : " (" + model::ranks_text(ranks->damaged) + ")";
+  std::string damaged = ranks->damaged.empty() ? "" : " (" + model::ranks_text(ranks->damaged) + ")";
   if (ranks->is_complete()) return damaged;
   return formatted("{} (incomplete: {} of {} ranks)", damaged, ranks->rank_count, ranks->world_size);
 }

@@ -75,6 +75,7 @@ TEMPLATE_TEST_CASE("a step in which 300 tensors are NaN meets the daemon's deadl
   const std::int64_t side = rig->device().type == MONITOR_HOST ? 128 : 2048;
   const auto flat = rig->array(300 * side * side);
   std::vector<Tensor> tensors;
+  tensors.reserve(300);
   for (int place = 0; place < 300; ++place) {
     tensors.push_back(rig->tensor(std::to_string(place), flat.get() + place * side * side, {side, side}));
   }
