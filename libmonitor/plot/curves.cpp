@@ -23,7 +23,8 @@ Axis axis_of(std::vector<double> values, Metric metric) {
   if (values.empty()) return {};
   const auto [least, greatest] = std::ranges::minmax(values);
   const bool suits_linear = least <= 0 || greatest / kLinearLossRatio < least;
-  if (greatest <= 0 || (metric == Metric::loss && suits_linear)) return axis_for(values, Scale::linear);
+  if (least < 0 || greatest == 0 || (metric == Metric::loss && suits_linear))
+    return axis_for(values, Scale::linear);
   std::erase_if(values, [](double value) { return value <= 0; });
   return axis_for(values, metric == Metric::loss_scale ? Scale::octaves : Scale::decades);
 }

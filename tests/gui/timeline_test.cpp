@@ -25,6 +25,11 @@ query::Series series_of(const std::vector<double>& values) {
   return series;
 }
 
+TEST_CASE("a figure of both signs, such as a tensor's mean, keeps its negative values apart") {
+  const Curve curve = curve_of(series_of({-3, -1, 2}), Metric::grad_norm, {0, 2});
+  CHECK(curve.line.positions == std::vector<double>{-3, -1, 2});
+}
+
 TEST_CASE("a NaN in a series is marked, breaks the line and leaves the axis alone", "[gui]") {
   const Curve curve = curve_of(series_of({0, 1, NAN, 4, 5}), Metric::loss, {0, 4});
   CHECK(curve.axis.scale == Scale::linear);
