@@ -5,6 +5,7 @@ option(MONITOR_CUDA "Scan CUDA tensors" ON)
 option(MONITOR_GUI "Build the dashboard" ON)
 option(MONITOR_PYTHON "Build the Python package" ON)
 option(MONITOR_TESTS "Build the tests, examples and benchmarks" ON)
+set(MONITOR_SANITIZE "" CACHE STRING "What to pass to -fsanitize=")
 
 include(cmake/targets.cmake)
 if(MONITOR_CUDA)

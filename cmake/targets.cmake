@@ -26,6 +26,12 @@ target_compile_options(
   monitor_options INTERFACE
   $<$<COMPILE_LANGUAGE:C,CXX>:-Wall -Wextra -Wshadow -Wno-missing-field-initializers>)
 
+if(MONITOR_SANITIZE)
+  add_compile_options(-fsanitize=${MONITOR_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${MONITOR_SANITIZE})
+  add_compile_definitions(_GLIBCXX_ASSERTIONS) # an index past the end, but within the capacity
+endif()
+
 # monitor_library(NAME SOURCES file... [PUBLIC lib...] [PRIVATE lib...]): an internal static library.
 function(monitor_library name)
   cmake_parse_arguments(ARG "" "" "SOURCES;PUBLIC;PRIVATE" ${ARGN})

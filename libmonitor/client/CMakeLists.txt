@@ -28,6 +28,8 @@ endif()
 # It carries its own C++ and CUDA runtimes and shows only the C API, so it cannot clash with the trainer's.
 # It cannot be unloaded, since its threads may be running.
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
-target_link_options(monitor PRIVATE -static-libstdc++ -static-libgcc LINKER:--version-script=${exports}
-                    LINKER:--no-undefined LINKER:--as-needed LINKER:-z,nodelete)
+target_link_options(monitor PRIVATE LINKER:--version-script=${exports} LINKER:--as-needed LINKER:-z,nodelete)
+if(NOT MONITOR_SANITIZE) # a sanitizer's runtime is in the program, and stands in for parts of C++'s
+  target_link_options(monitor PRIVATE -static-libstdc++ -static-libgcc LINKER:--no-undefined)
+endif()
 set_target_properties(monitor PROPERTIES SOVERSION ${PROJECT_VERSION_MAJOR} LINK_DEPENDS ${exports})
