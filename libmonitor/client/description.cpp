@@ -42,6 +42,10 @@ void check_shard(const monitor_tensor& tensor) {
   }
 }
 
+bool has_valid_role(const monitor_tensor& tensor) {
+  return tensor.role >= MONITOR_ROLE_AUTO && tensor.role <= MONITOR_ROLE_REPLICA;
+}
+
 // Activations and local gradients differ from rank to rank.
 bool is_replica(const monitor_tensor& tensor, bool is_first_rank) {
   if (tensor.role != MONITOR_ROLE_AUTO) return tensor.role != MONITOR_ROLE_OWNER;
@@ -52,8 +56,7 @@ bool is_replica(const monitor_tensor& tensor, bool is_first_rank) {
 kernels::ScanInput input_of(const monitor_tensor& tensor) {
   checked_name(tensor.name, "a tensor");
   if (!model::is_tensor_kind(tensor.kind)) refuse(tensor, formatted("{} is not a monitor_kind", tensor.kind));
-  if (tensor.role < MONITOR_ROLE_AUTO || tensor.role > MONITOR_ROLE_REPLICA)
-    refuse(tensor, formatted("{} is not a monitor_role", tensor.role));
+  if (!has_valid_role(tensor)) refuse(tensor, formatted("{} is not a monitor_role", tensor.role));
   const monitor_view given{tensor.data, tensor.device, tensor.dtype,
                            tensor.rank, tensor.shape,  tensor.strides};
   const kernels::TensorView view = view_of(&given, subject_of(tensor));
@@ -75,6 +78,7 @@ bool same_axes(Axes known, Axes given) {
 
 bool matches(const monitor_tensor& tensor, const model::TensorInfo& info, bool is_first_rank) {
   return info.is_replica == is_replica(tensor, is_first_rank) &&
+         info.is_presumed == (info.is_replica && tensor.role == MONITOR_ROLE_AUTO) &&
          std::strcmp(info.name.c_str(), tensor.name) == 0 && static_cast<int>(info.dtype) == tensor.dtype &&
          static_cast<int>(info.kind) == tensor.kind && info.absent == is_absent(tensor) &&
          same_axes(info.shape, axes(tensor, tensor.shape)) &&
@@ -85,7 +89,7 @@ bool matches(const monitor_tensor& tensor, const model::TensorInfo& info, bool i
 // Whether a tensor that has not been checked differs from a valid one by no more than a valid address.
 bool is_like(const monitor_tensor& tensor, const model::TensorInfo& info, const kernels::TensorView& view,
              monitor_device device, bool is_first_rank) {
-  if (tensor.name == nullptr || tensor.rank != std::ssize(info.shape) ||
+  if (tensor.name == nullptr || !has_valid_role(tensor) || tensor.rank != std::ssize(info.shape) ||
       !matches(tensor, info, is_first_rank) || (tensor.data == nullptr) != (view.data == nullptr) ||
       !same_device(tensor.device, device) ||
       (reinterpret_cast<std::uintptr_t>(tensor.data) & (size_of(view.dtype) - 1)) != 0) {

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <catch2/catch_test_macros.hpp>
+#include <catch2/generators/catch_generators.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>
 #include <cmath>
 #include <monitor/monitor.hpp>
@@ -129,6 +130,14 @@ TEST_CASE_METHOD(Offline, "a bad tensor is refused by name and cause and costs t
   CHECK_THROWS_WITH(run.step({{good, bad}}), ContainsSubstring(cause));
   run.step({{good}});
   CHECK((run.wait_verdict().step == 0 && run.wait_verdict().grad_norm == 2));
+}
+
+TEST_CASE_METHOD(Offline, "a role is checked at every step, whatever it was before") {
+  Run run("roles");
+  good.role = GENERATE(MONITOR_ROLE_AUTO, MONITOR_ROLE_OWNER, MONITOR_ROLE_REPLICA);
+  run.step({{good}});
+  good.role = static_cast<monitor_role>(3);
+  CHECK_THROWS_WITH(run.step({{good}}), ContainsSubstring("'g': 3 is not a monitor_role"));
 }
 
 TEST_CASE_METHOD(Offline, "calls out of order and contradictory steps are refused") {

@@ -66,6 +66,16 @@ def other_node(tmp_path):
     )
 
 
+def test_a_presumed_replica_that_becomes_a_declared_one_leaves_the_norm():
+    first, second = runs = ranks_of("declared", 2)
+    for _ in range(2):
+        first.step({"a": 3 * ONES})
+    second.step({"b": 4 * ONES})  # rank 0 lacks it, so it counts
+    submit(second, {"b": (4 * ONES, Place(is_replica=True))})
+    close(runs)
+    assert libmonitor.history("declared")["grad_norm"] == [20, 12]
+
+
 def test_uneven_and_empty_shards_merge_to_the_figures_of_the_whole(monitorctl):
     whole = np.random.default_rng(0).normal(100, 1, (7, 5)).astype(np.float32)
     bias = np.arange(3, dtype=np.float32)
