@@ -154,6 +154,7 @@ class Wrapper(torch.Tensor):
         (lambda: np.arange(3), TypeError, "integers or booleans"),
         (lambda: torch.ones(2, dtype=torch.complex64), TypeError, "complex"),
         (lambda: torch.ones(2).to(torch.float8_e4m3fnuz), TypeError, "unsupported format"),
+        (lambda: torch.tensor([1j, 2j]).conj(), TypeError, "resolve_conj"),
         (lambda: torch.tensor([1j, 2j]).conj().imag, TypeError, "resolve_neg"),
         (lambda: np.ones(2, ">f4"), TypeError, "byte order"),
         (lambda: np.ma.array([1.0, NAN], mask=[0, 1]), TypeError, "MaskedArray"),

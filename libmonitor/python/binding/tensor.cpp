@@ -69,9 +69,10 @@ void copy_description(const DLTensor& from, const Label& label, Tensor& tensor) 
   }
 }
 
-// DLPack drops the lazy sign of PyTorch's `z.conj().imag`. Such a view skips the real parts, so the common
-// tensors need not be asked.
+// DLPack drops the lazy signs of PyTorch's `z.conj()` and `z.conj().imag`. The second skips the real parts,
+// so the common tensors need not be asked.
 bool may_be_negated(const Tensor& tensor) {
+  if (tensor.element.code == kDLComplex) return true;
   return std::ranges::none_of(std::span(tensor.strides).first(tensor.rank),
                               [](std::int64_t stride) { return stride % 2 != 0; });
 }
@@ -174,11 +175,11 @@ void Reader::read(nb::handle object, const Label& label, nb::handle convert, Ten
   try {
     if (producer.has_memory && describe(object, producer, label, tensor)) {
       if (!may_be_negated(tensor) || !nb::cast<bool>(producer.framework.attr("is_negated")(object))) return;
-      label.refuse(exception_type::type_error,
-                   "its memory holds its values negated; call resolve_neg() first");
+      cause = "its memory holds other signs than it shows; call resolve_conj() and resolve_neg() first";
+    } else {
+      cause =
+          "this " + name_of_type(object) + " has no memory of its own; pass the tensor that holds its values";
     }
-    cause =
-        "this " + name_of_type(object) + " has no memory of its own; pass the tensor that holds its values";
   } catch (nb::python_error& error) {
     if (!error.matches(PyExc_Exception)) throw;
     cause = nb::str(error.value()).c_str();

@@ -64,7 +64,7 @@ class _Torch(Framework):
         return getattr(kind, "__torch_dispatch__", None) is self.module.Tensor.__torch_dispatch__
 
     def is_negated(self, tensor: Array) -> bool:
-        return bool(tensor.is_neg())
+        return bool(tensor.is_neg() or tensor.is_conj())
 
     def current_stream(self, gpu: int) -> int:
         return int(self.module.cuda.current_stream(gpu).cuda_stream)

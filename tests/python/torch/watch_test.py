@@ -318,3 +318,16 @@ def test_a_step_does_not_wait_for_the_gpu(ours):
         step()
     assert not asleep.query()
     assert len(steps_of(run)["step"]) == 102
+
+
+def test_a_gradient_that_autograd_left_conjugated_has_its_true_signs():
+    model = nn.ParameterDict({"z": nn.Parameter(torch.ones(2, dtype=torch.complex64))})
+    optimizer = sgd(model)
+    scaler = libmonitor.torch.GradScaler(model, init_scale=4.0)
+    scaler.scale((model["z"].conj() * torch.tensor([1 + 2j, 3 + 6j])).real.sum()).backward()
+    assert model["z"].grad.is_conj()
+    scaler.step(optimizer)
+    assert model["z"].grad.tolist() == [1 + 2j, 3 + 6j]
+    scaler.run.close()
+    row = tensors_of(scaler.run)["z"]
+    assert (row["min"], row["max"]) == (1, 6)

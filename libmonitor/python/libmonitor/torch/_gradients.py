@@ -30,6 +30,10 @@ def local_shard(tensor: Tensor) -> Tensor:
 
 
 def _for_scanning(gradient: Tensor) -> Tensor:
+    return _values_of(gradient).resolve_conj().resolve_neg()  # autograd may leave the signs to the reader
+
+
+def _values_of(gradient: Tensor) -> Tensor:
     if gradient.is_sparse:  # the values of one row must be summed before they are squared
         return gradient.detach().coalesce().values()
     if gradient.layout != torch.strided:
@@ -40,7 +44,8 @@ def _for_scanning(gradient: Tensor) -> Tensor:
 
 
 def _for_writing(gradient: Tensor) -> Tensor:
-    return gradient._values() if gradient.is_sparse else _for_scanning(gradient)
+    values = gradient._values() if gradient.is_sparse else _values_of(gradient)
+    return values.conj() if values.is_conj() else values  # the same memory, and a real factor suits both
 
 
 class Stage(enum.Enum):

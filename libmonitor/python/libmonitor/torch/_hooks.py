@@ -15,7 +15,6 @@ import torch
 from torch import Tensor
 from torch._compile import _disable_dynamo
 from torch.amp import GradScaler
-from torch.nn.utils import clip_grad
 from torch.optim import Optimizer
 from torch.optim.optimizer import register_optimizer_step_post_hook, register_optimizer_step_pre_hook
 
@@ -195,8 +194,9 @@ def _forget_in_child() -> None:
 @functools.cache
 def install() -> None:
     torch.autograd.backward = _wrap_backward(torch.autograd.backward)
-    for clip in (clip_grad.clip_grad_norm_, clip_grad._clip_grads_with_norm_, clip_grad.clip_grad_value_):
-        _wrap_clip(clip)
+    for name in ("clip_grad_norm_", "clip_grads_with_norm_", "clip_grad_value_"):
+        if hasattr(torch.nn.utils, name):  # the second came with PyTorch 2.6
+            _wrap_clip(getattr(torch.nn.utils, name))
     wrap_scaler_class(GradScaler)
     register_optimizer_step_pre_hook(_before_step)
     register_optimizer_step_post_hook(_after_step)

@@ -2,6 +2,7 @@
 
 import functools
 import gc
+import importlib
 import os
 import secrets
 import sys
@@ -69,8 +70,8 @@ def _layout_of(gradients: Sequence[Any]) -> list[tuple[Any, ...]]:
 
 def _shard_place(gradient: Any, first_rank: int) -> Place:
     """Its mesh may be one of several that hold the same values. That of `first_rank` owns them."""
-    from torch.distributed.tensor._utils import compute_local_shape_and_global_offset
-
+    package = "tensor" if torch.__version__ >= "2.5" else "_tensor"
+    utilities = importlib.import_module(f"torch.distributed.{package}._utils")
     mesh, placements = gradient.device_mesh, gradient.placements
     coordinates = mesh.get_coordinate()
     if coordinates is None:
@@ -80,7 +81,7 @@ def _shard_place(gradient: Any, first_rank: int) -> Place:
             "some gradients are Partial, and watching runs no collective to sum them: "
             "each rank's term is recorded, and enters the norm, as it is"
         )
-    _, offset = compute_local_shape_and_global_offset(gradient.shape, mesh, placements)
+    _, offset = utilities.compute_local_shape_and_global_offset(gradient.shape, mesh, placements)
     is_replica = any(each.is_replicate() and at > 0 for each, at in zip(placements, coordinates, strict=True))
     is_replica = is_replica or first_rank not in mesh.mesh.flatten().tolist()
     if gradient.is_complex():

@@ -1,5 +1,6 @@
 """A run that follows a PyTorch training loop."""
 
+import numbers
 import weakref
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
@@ -52,9 +53,9 @@ class Watcher(Run):
 
 
 def checked_step(step: int) -> int:
-    if not isinstance(step, int) or not 0 <= step <= 2**53:
+    if not isinstance(step, numbers.Integral) or not 0 <= step <= 2**53:  # a checkpoint may give NumPy's
         raise ValueError(f"step must be an int from 0 to 2^53, not {step!r}")
-    return step
+    return int(step)
 
 
 class Loop(_hooks.Listener):
