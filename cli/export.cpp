@@ -167,6 +167,10 @@ void export_tensors(const query::Client& client, const std::string& id, const qu
 }  // namespace
 
 void export_run(const query::Client& client, const Options& given) {
+  if (given.format.empty() && given.output.ends_with(".json")) {
+    throw std::runtime_error(
+        "export writes JSON Lines: name the file .jsonl, or use `steps --json` for one array");
+  }
   Options options = given;
   if (options.format.empty())
     options.format = options.json || options.output.ends_with(".jsonl") ? "jsonl" : "csv";

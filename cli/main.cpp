@@ -4,6 +4,7 @@
 #include <iostream>
 
 #include "cli/commands.hpp"
+#include "libmonitor/model/spelling.hpp"
 
 namespace monitor::cli {
 namespace {
@@ -127,6 +128,25 @@ int complain(const std::string& cause, int status) {
   return status;
 }
 
+// CLI11 would only list the arguments that are left over.
+std::string why_unexpected(CLI::App& app, const std::string& word) {
+  const std::vector<CLI::App*> parsed = app.get_subcommands();
+  std::vector<std::string> names;
+  if (word.starts_with('-')) {
+    for (CLI::App* owner : {parsed.empty() ? &app : parsed.front(), &app}) {
+      for (const CLI::Option* option : owner->get_options()) names.push_back(option->get_name());
+    }
+  } else if (parsed.empty()) {
+    for (const CLI::App* command : app.get_subcommands({})) names.push_back(command->get_name());
+  } else {
+    return "'" + word + "' is one argument too many; see --help";
+  }
+  const std::string guess =
+      model::did_you_mean(word, std::vector<std::string_view>(names.begin(), names.end()));
+  return (word.starts_with('-') ? "unknown option '" : "unknown command '") + word + "'" +
+         (guess.empty() ? "; see --help" : guess);
+}
+
 int run(int argc, char** argv) {
   CLI::App app("Reads the runs that libmonitor has recorded.", "monitorctl");
   Options options;
@@ -137,6 +157,8 @@ int run(int argc, char** argv) {
   } catch (const CLI::Success& request) {
     return app.exit(request);
   } catch (const CLI::ParseError& error) {
+    if (const auto left = app.remaining(true); !left.empty())
+      return complain(why_unexpected(app, left.front()), kBadUsage);
     std::string cause = error.what();
     if (cause.starts_with(kPrefix)) cause.erase(0, kPrefix.size());
     return complain(cause + "; see --help", kBadUsage);

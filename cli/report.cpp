@@ -63,12 +63,11 @@ std::string row_tag(const query::Alert& alert) { return formatted("<tr class={}>
 std::string row_tag(const query::ScaleDecision&) { return "<tr>"; }
 
 // The plots are worth having even when the story cannot be told.
-query::Explanation story_of(const query::Client& client, const std::string& id,
-                            std::optional<std::int64_t> step) {
+query::Explanation story_of(const query::Client& client, const std::string& id, const Options& options) {
   try {
-    return client.explain(id, step);
+    return client.explain(id, options.tensors.step, options.attempt);
   } catch (const query::Refused& error) {
-    if (step) throw;
+    if (options.tensors.step) throw;
     return {.headline = std::string("There is no explanation: ") + error.what()};
   }
 }
@@ -90,23 +89,13 @@ std::string explanation_html(const query::Explanation& story) {
   return html;
 }
 
-// With a loss's axis, since a scalar too may be 0 or negative.
-Chart chart_of(const query::ScalarSeries& scalars, const std::string& name) {
-  Chart chart{model::printable(name), plot::series_of(scalars, name)};
-  for (query::Bucket& bucket : chart.series.buckets) {
-    bucket.loss = bucket.grad_norm;
-    bucket.non_finite_loss_steps = bucket.non_finite_steps;
-  }
-  return chart;
-}
-
 class Report {
  public:
   Report(const query::Client& client, const Options& options)
       : client_(client),
         run_(client.run(options.run)),
         range_(options.range_in(run_)),
-        story_(story_of(client, run_.id, options.tensors.step)),
+        story_(story_of(client, run_.id, options)),
         alerts_(within(client.alerts(run_.id), range_)) {}
 
   [[nodiscard]] const std::string& id() const { return run_.id; }
@@ -168,7 +157,9 @@ class Report {
     if (all.scalars.empty()) return {};
     std::string html = element("h2", "The trainer's scalars") + "<div class=scroll>";
     for (std::size_t i = 0; i < std::min(all.scalars.size(), kMostScalars); ++i) {
-      html += chart_svg(chart_of(all, all.scalars[i].name), span, story_.step);
+      const std::string& name = all.scalars[i].name;
+      html += chart_svg({model::printable(name), plot::series_of(all, name), plot::Metric::grad_norm}, span,
+                        story_.step);
     }
     if (all.scalars.size() > kMostScalars) {
       html += element(

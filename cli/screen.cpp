@@ -1,5 +1,6 @@
 #include "cli/screen.hpp"
 
+#include <boost/algorithm/string/replace.hpp>
 #include "cli/columns.hpp"
 #include "kernels/core/formatted.hpp"
 #include "libmonitor/model/text.hpp"
@@ -108,7 +109,12 @@ class Screen {
 
   // Any text, cut at the screen's edge.
   void add(std::string_view text, const char* style = kPlain) {
-    lines_.push_back(styled(formatted("{:.{}}", model::printable(text), look_.size.columns), style));
+    std::string line = model::printable(text);
+    if (look_.is_ascii) {
+      boost::replace_all(line, "–", "-");
+      boost::replace_all(line, "…", "~");
+    }
+    lines_.push_back(styled(formatted("{:.{}}", line, look_.size.columns), style));
   }
 
   [[nodiscard]] int column_of(double step) const {

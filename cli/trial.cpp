@@ -102,7 +102,8 @@ class Trial {
                                       .name = "a test by monitorctl doctor",
                                       .directory = paths_.history.c_str(),
                                       .config = config.c_str(),
-                                      .placement = MONITOR_PLACEMENT_DAEMON};
+                                      .placement = MONITOR_PLACEMENT_DAEMON,
+                                      .world_size = 1};
     const monitor_tensor tensor{
         .name = "test", .data = data, .device = device, .rank = 1, .shape = &kElements};
     const monitor_step_info info{

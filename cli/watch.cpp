@@ -1,4 +1,5 @@
 // `watch`: asks the daemon twice a second, and takes keys.
+#include <cstring>
 #include <iostream>
 
 #include "cli/commands.hpp"
@@ -12,6 +13,15 @@ constexpr double kStepsForPace = 20;
 constexpr double kFewestSteps = 16;
 constexpr const char* kKeys =
     "q quit   + - zoom   a all steps   n p next, previous run   f follow the newest";
+
+// Containers often name no locale, and their terminals take UTF-8 all the same.
+bool takes_utf8() {
+  for (const char* variable : {"LC_ALL", "LC_CTYPE", "LANG"}) {
+    const std::string locale = os::environment(variable);
+    if (!locale.empty()) return ::strcasestr(locale.c_str(), "utf") != nullptr;
+  }
+  return true;
+}
 
 class Watcher {
  public:
@@ -85,7 +95,8 @@ class Watcher {
 void watch_run(const query::Client& client, const Options& options) {
   if (options.json) throw std::runtime_error("watch is for people: `steps` and `alerts` have --json");
   const bool is_terminal = ::isatty(STDOUT_FILENO) != 0 && os::environment("TERM") != "dumb";
-  Look look{Terminal::size(), is_terminal && os::environment("NO_COLOR").empty(), options.ascii};
+  Look look{Terminal::size(), is_terminal && os::environment("NO_COLOR").empty(),
+            options.ascii || !takes_utf8()};
   Watcher watcher(client, options.run);
   watcher.refresh(look.size.columns);  // an unknown run is an error now, and a line on the screen later
   if (options.once || !is_terminal) {

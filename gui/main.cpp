@@ -1,5 +1,4 @@
 // monitor-gui: the dashboard.
-#include <csignal>
 #include <ctime>
 #include <iostream>
 
@@ -127,7 +126,6 @@ void take_screenshot(const Options& options) {
 
 int main(int argc, char** argv) {
   namespace gui = monitor::gui;
-  std::signal(SIGPIPE, SIG_IGN);  // a daemon or an ssh may go while a question is being sent
   const auto parsed = gui::parse_options(argc, argv);
   if (const int* status = std::get_if<int>(&parsed)) return *status;
   try {

@@ -1,8 +1,8 @@
 #include "daemon/config/alerts_section.hpp"
 
 #include "daemon/rules/metrics.hpp"
-#include "daemon/rules/wording.hpp"
 #include "kernels/core/formatted.hpp"
+#include "libmonitor/model/spelling.hpp"
 
 namespace monitor::daemon {
 namespace {
@@ -46,7 +46,7 @@ void check_metric(const Rule& rule, const Setting& where) {
                             : formatted("'{}' is a figure of a tensor: add 'tensors: \"*\"'", name));
   }
   Words known = metric_names(of_tensors);
-  const std::string guess = did_you_mean(name, known);
+  const std::string guess = model::did_you_mean(name, known);
   const std::string scalar = formatted("{}{} for a scalar that the trainer logs", kScalarPrefix, name);
   if (!of_tensors) known.emplace_back(scalar);
   where.refuse(formatted("unknown metric '{}'{}", name, guess.empty() ? ": use " + either(known) : guess));
@@ -126,7 +126,7 @@ Rule read_rule(const Setting& item, const Fields& fields, Rule rule) {
 }
 
 std::string guess_among(const std::string& name, const std::set<std::string>& names) {
-  return did_you_mean(name, Words(names.begin(), names.end()));
+  return model::did_you_mean(name, Words(names.begin(), names.end()));
 }
 
 }  // namespace

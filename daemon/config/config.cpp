@@ -16,6 +16,8 @@ namespace {
 
 using Fields = Setting::Fields;
 
+const Words kSections{"profile", "scan", "history", "alerts", "notify"};
+
 const Setting* find(const Fields& fields, const std::string& key) {
   const auto found = fields.find(key);
   return found == fields.end() ? nullptr : &found->second;
@@ -32,7 +34,7 @@ struct Layers {
 
 void Layers::add(const Setting& document, const fs::path& folder) {
   using enum model::PlacementPolicy;
-  const Fields sections = document.fields({"profile", "scan", "history", "alerts", "notify"});
+  const Fields sections = document.fields(kSections);
   if (const auto* profiles = find(sections, "profile")) add_profiles(*profiles);
   if (const auto* notify = find(sections, "notify")) config.notify = read_notify(*notify, folder);
   if (const auto* scan = find(sections, "scan")) {
@@ -81,14 +83,23 @@ std::string read_file(const fs::path& file) {
   return text.substr(0, stream.gcount());
 }
 
+// Receivers may hold secrets, and so may comments and the keys that only define anchors.
+std::string without_secrets(const Setting& document) {
+  Fields sections = document.fields(kSections);
+  sections.erase("notify");
+  return Setting::dump(sections);
+}
+
 }  // namespace
 
 Config parse_config(const std::string& text, const std::string& origin) {
   Layers layers = built_in();
-  layers.add(Setting::parse(text, origin), fs::path(origin).parent_path());
+  const Setting document = Setting::parse(text, origin);
+  layers.add(document, fs::path(origin).parent_path());
   Config config = std::move(layers.config);
   config.rules = std::move(layers.book.rules);
-  config.text = without_secrets(text, config.notify);
+  const bool may_hold_secrets = !config.notify.receivers.empty() || text.find("://") != std::string::npos;
+  config.text = may_hold_secrets ? without_secrets(document) : text;
   return config;
 }
 

@@ -1,7 +1,6 @@
 #include "daemon/config/notify_section.hpp"
 
 #include <algorithm>
-#include <boost/algorithm/string/replace.hpp>
 #include <fstream>
 
 #include "libmonitor/os/paths.hpp"
@@ -94,17 +93,6 @@ notify::Settings read_notify(const Setting& section, const fs::path& folder) {
     for (const Setting& item : items) settings.receivers.push_back(read_receiver(item, folder));
   }
   return settings;
-}
-
-std::string without_secrets(const std::string& text, const notify::Settings& settings) {
-  if (settings.receivers.empty() && text.find("://") == std::string::npos) return text;
-  YAML::Node root = YAML::Load(text);
-  if (root.IsMap()) root.remove("notify");
-  std::string kept = YAML::Dump(root);
-  for (const notify::Receiver& receiver : settings.receivers) {  // an anchor may have defined it elsewhere
-    if (!receiver.url.empty()) boost::replace_all(kept, receiver.url, "https://hidden.invalid");
-  }
-  return kept;
 }
 
 }  // namespace monitor::daemon

@@ -10,8 +10,8 @@
 #include <sstream>
 
 #include "daemon/ingest/sink.hpp"
-#include "daemon/rules/wording.hpp"
 #include "kernels/core/formatted.hpp"
+#include "libmonitor/model/spelling.hpp"
 
 namespace monitor::daemon {
 namespace {
@@ -72,6 +72,17 @@ std::optional<YAML::Mark> find_second_document(const std::string& text, Marks& m
   return std::nullopt;
 }
 
+// The usual causes of the parser's errors, which its own words do not name.
+std::string hint_for(const YAML::Exception& error, const std::string& text) {
+  std::istringstream lines(text);
+  std::string line;
+  for (int number = 0; number <= error.mark.line && std::getline(lines, line);) ++number;
+  if (line.find('\t') < line.find_first_not_of(" \t")) return "; indent with spaces, not tabs";
+  const bool is_alias =
+      error.msg.find("anchor") != std::string::npos || error.msg.find("alias") != std::string::npos;
+  return is_alias ? "; a pattern that begins with * needs quotes" : "";
+}
+
 // Also as Python and YAML 1.1 write it: 1_000.
 bool read_number(const YAML::Node& node, double& number) {
   std::string text = node.Scalar();
@@ -107,12 +118,15 @@ Setting Setting::parse(const std::string& text, const std::string& origin) {
     whole.aliased_ = std::move(marks.aliased);
     return whole;
   } catch (const YAML::Exception& error) {
-    const bool is_alias =
-        error.msg.find("anchor") != std::string::npos || error.msg.find("alias") != std::string::npos;
-    document(error.mark, {})
-        .refuse("not valid YAML: " + error.msg +
-                (is_alias ? "; a pattern that begins with * needs quotes" : ""));
+    document(error.mark, {}).refuse("not valid YAML: " + error.msg + hint_for(error, text));
   }
+}
+
+std::string Setting::dump(const Fields& fields) {
+  YAML::Emitter out;
+  out << YAML::BeginMap;
+  for (const auto& [key, field] : fields) out << YAML::Key << key << YAML::Value << field.value_;
+  return (out << YAML::EndMap).c_str();
 }
 
 void Setting::refuse(const std::string& cause) const {
@@ -145,7 +159,7 @@ void Setting::collect(const Words& known, Fields& fields, int& merges_left) cons
     } else if (std::ranges::find(known, key) != known.end()) {
       fields.emplace(key, field);
     } else if (!aliased_ || !(key.starts_with("x-") || aliased_->contains(entry.second.Mark().pos))) {
-      const std::string guess = did_you_mean(key, known);
+      const std::string guess = model::did_you_mean(key, known);
       field.refuse(formatted("unknown key {} in {}{}", quoted(entry.first), key_,
                              guess.empty() ? ": use " + either(known) : guess));
     }
@@ -208,7 +222,7 @@ std::size_t Setting::choice(const Words& words) const {
   for (std::size_t i = 0; i < words.size(); ++i) {
     if (boost::iequals(words[i], value_.Scalar())) return i;
   }
-  refuse_value(either(words) + did_you_mean(value_.Scalar(), words));
+  refuse_value(either(words) + model::did_you_mean(value_.Scalar(), words));
 }
 
 }  // namespace monitor::daemon

@@ -23,6 +23,8 @@ class Setting {
   using Fields = std::map<std::string, Setting>;
 
   static Setting parse(const std::string& text, const std::string& origin);
+  // A document of these entries alone.
+  static std::string dump(const Fields& fields);
 
   // A mapping's entries with `<<` merges resolved. A key must be one of `known`, and be given once.
   // A document may have further keys that only define anchors: `x-NAME`, or any whose anchor is used.

@@ -4,6 +4,8 @@
 #include <ranges>
 #include <utility>
 
+#include "daemon/rules/wording.hpp"
+
 namespace monitor::explain {
 namespace {
 
@@ -23,9 +25,10 @@ constexpr std::size_t kMostEpisodes = 6;   // that are looked into
 constexpr std::uint64_t kRoutineOverflows = 4;
 constexpr std::size_t kUnjudgedSteps = 40;
 
-// These say that the steps stopped, which the ending tells better, and nothing about the steps.
-bool is_about_silence(const Alert& alert) {
-  return alert.rule == "stalled-trainer" || alert.rule == "hung-trainer" || alert.rule == "trainer-died";
+// The others say that the steps stopped, which the ending tells better, or that the config has a fault.
+bool is_about_steps(const Alert& alert) {
+  return alert.rule != "stalled-trainer" && alert.rule != "hung-trainer" && alert.rule != "trainer-died" &&
+         alert.rule != daemon::kConfigRule;
 }
 
 // With hindsight: the first clean step shows how near to the limit the values were.
@@ -55,7 +58,7 @@ class Inquiry {
   Inquiry(const Source& source, const StepSummary& subject) : source_(source), subject_(subject) {
     for (Alert& alert : source.reader().alerts(0)) {
       if (alert.attempt == source.attempt().attempt && alert.severity != Severity::info &&
-          !is_about_silence(alert)) {
+          is_about_steps(alert)) {
         alerts_.push_back(std::move(alert));
       }
     }

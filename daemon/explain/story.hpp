@@ -41,4 +41,10 @@ std::vector<const Track*> non_finite_tracks(const Breakdown& breakdown, Role rol
 
 Lines advice_for(const Case& found, std::span<const query::RangeRow> range);
 
+// `last` is the attempt's last step.
+Lines run_lines(const query::RunRow& run, const query::AttemptRow& attempt, const model::StepSummary& last,
+                std::int64_t now_ns);
+// For a run whose gradients do not account for its end.
+Lines advice_on_ending(const query::RunRow& run, const query::AttemptRow& attempt);
+
 }  // namespace monitor::explain

@@ -1,12 +1,12 @@
 #include "daemon/rules/wording.hpp"
 
-#include <cctype>
 #include <cmath>
-#include <numeric>
+#include <ranges>
 #include <utility>
 
 #include "daemon/rules/ranks.hpp"
 #include "kernels/core/formatted.hpp"
+#include "libmonitor/model/spelling.hpp"
 #include "libmonitor/model/text.hpp"
 
 namespace monitor::daemon {
@@ -14,24 +14,7 @@ namespace {
 
 using model::Alert;
 
-constexpr std::size_t kLongestMisspelling = 200;
 constexpr std::size_t kErrorBytes = 300;
-
-// Levenshtein's, without regard to case. A `*` in `word` stands for any part of `other`.
-std::size_t edit_distance(std::string_view word, std::string_view other) {
-  std::vector<std::size_t> row(other.size() + 1);
-  std::iota(row.begin(), row.end(), 0);
-  for (const unsigned char letter : word) {
-    const std::size_t cost = letter == '*' ? 0 : 1;
-    std::size_t diagonal = std::exchange(row[0], row[0] + cost);
-    for (std::size_t i = 1; i < row.size(); ++i) {
-      const bool is_same = std::tolower(letter) == std::tolower(static_cast<unsigned char>(other[i - 1]));
-      const std::size_t least = std::min({diagonal + (is_same ? 0 : cost), row[i] + cost, row[i - 1] + cost});
-      diagonal = std::exchange(row[i], least);
-    }
-  }
-  return row.back();
-}
 
 // On one side of the limits no subtraction is needed, which could round two tiny values to one distance.
 bool is_worse(const Breach& a, const Breach& b) {
@@ -89,16 +72,9 @@ std::optional<std::string> largest_gradient(const model::StepRecord& record) {
   return name;
 }
 
-// A traceback ends with the error itself, whose message may go on over further lines.
 std::string cause_of(const model::RunEnd& end) {
   if (end.ending == model::Ending::vanished) return "it was killed or crashed without closing its run";
-  const std::string text = end.error.value_or("it gave no reason");
-  const std::size_t last_frame = text.rfind("\n  File \"");
-  std::size_t start = last_frame == std::string::npos ? 0 : last_frame + 1;
-  while (text.compare(start, 1, " ") == 0 && text.find('\n', start) != std::string::npos) {
-    start = text.find('\n', start) + 1;
-  }
-  return text.substr(start, std::min(text.find('\n', start) - start, kErrorBytes));
+  return error_line(end.error.value_or("it gave no reason"));
 }
 
 void add_blame(Alert& alert, Blame blame, const StepFacts& facts) {
@@ -166,7 +142,7 @@ std::vector<Alert> alerts_for_unmatched(const Watch& watch, const Past& past, co
       if (!model::matches(glob, tensor.name)) names.push_back(tensor.name);
     }
     std::string hint = " that its `kind` and `except` leave in";
-    if (names.size() == roster.tensors().size()) hint = did_you_mean(glob, names);
+    if (names.size() == roster.tensors().size()) hint = model::did_you_mean(glob, names);
     if (hint.empty()) hint = formatted("; this run's names are like '{}'", names[names.size() / 2]);
     add(formatted("the pattern '{}' matches no tensor{}", glob, hint));
   }
@@ -176,6 +152,19 @@ std::vector<Alert> alerts_for_unmatched(const Watch& watch, const Past& past, co
 Alert config_alert(std::int64_t step, model::Severity severity, std::string message) {
   return {
       .step = step, .rule = std::string(kConfigRule), .severity = severity, .message = std::move(message)};
+}
+
+std::string error_line(std::string_view error) {
+  const std::size_t last_frame = error.rfind("\n  File \"");
+  if (last_frame != std::string_view::npos) error.remove_prefix(last_frame + 1);
+  std::string line;
+  for (const auto part : std::views::split(error, '\n')) {
+    const std::string_view text(part.begin(), part.end());
+    if (text.empty() || (last_frame != std::string_view::npos && text.starts_with(' '))) continue;
+    line.append(line.empty() ? "" : " ").append(text.substr(0, kErrorBytes + 1));
+    if (!line.ends_with(':') || line.size() > kErrorBytes) break;  // or else it only announces the next
+  }
+  return line.size() > kErrorBytes ? line.substr(0, kErrorBytes) + "..." : line;
 }
 
 std::string describe_changes(const std::vector<model::Rule>& before, const std::vector<model::Rule>& after) {
@@ -193,22 +182,6 @@ std::string describe_changes(const std::vector<model::Rule>& before, const std::
   std::string text;
   for (const auto& [verb, names] : lists) text += formatted("{}{} {}", text.empty() ? "" : "; ", verb, names);
   return text.empty() ? "no rule has changed" : text;
-}
-
-std::string did_you_mean(std::string_view word, std::span<const std::string_view> known) {
-  if (word.size() > kLongestMisspelling) return "";
-  std::size_t least = std::max<std::size_t>(word.size() / 3, 2) + 1;
-  std::string_view nearest;
-  for (const std::string_view other : known) {
-    // People also leave off a word's end or start, as in `cooldown` and `norm`.
-    const bool is_part = word.size() >= 3 && (other.starts_with(word) || other.ends_with(word));
-    const std::size_t distance = std::min(edit_distance(word, other), is_part ? 2 : least);
-    if (distance < least) {
-      least = distance;
-      nearest = other;
-    }
-  }
-  return nearest.empty() ? "" : formatted("; did you mean '{}'?", nearest);
 }
 
 }  // namespace monitor::daemon

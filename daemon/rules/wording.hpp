@@ -16,10 +16,11 @@ std::vector<model::Alert> alerts_for_unmatched(const Watch& watch, const Past& p
 inline constexpr std::string_view kConfigRule = "config";
 model::Alert config_alert(std::int64_t step, model::Severity severity, std::string message);
 
+// The line of a trainer's error that names it. In a traceback that follows the last frame, and need not be
+// the last: a CUDA error goes on with general advice.
+std::string error_line(std::string_view error);
+
 // "added a, b; changed c"
 std::string describe_changes(const std::vector<model::Rule>& before, const std::vector<model::Rule>& after);
-
-// "; did you mean 'above'?", or nothing when no known word is near.
-std::string did_you_mean(std::string_view word, std::span<const std::string_view> known);
 
 }  // namespace monitor::daemon

@@ -134,7 +134,8 @@ void Run::deliver_alerts() {
                              .rule = alert->rule.c_str(),
                              .tensor = alert->tensor ? alert->tensor->c_str() : nullptr,
                              .value = alert->value,
-                             .message = alert->message.c_str()};
+                             .message = alert->message.c_str(),
+                             .rank = alert->rank.value_or(-1)};
     within_callback_ = true;
     alert_callback_(&view, alert_user_);
     within_callback_ = false;

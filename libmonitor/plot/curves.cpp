@@ -8,7 +8,7 @@ namespace monitor::plot {
 namespace {
 
 // Past this ratio of greatest to least, a linear axis would flatten a loss's healthy part.
-constexpr double kLinearLossRatio = 20;
+constexpr double kLinearRatio = 20;
 
 void add_values_in_sight(const query::Series& series, Metric metric, Span span, std::vector<double>& values) {
   for (const query::Bucket& bucket : series.buckets) {
@@ -19,14 +19,19 @@ void add_values_in_sight(const query::Series& series, Metric metric, Span span, 
   }
 }
 
-Axis axis_of(std::vector<double> values, Metric metric) {
+Axis axis_of(const std::vector<double>& values, Metric metric) {
   if (values.empty()) return {};
   const auto [least, greatest] = std::ranges::minmax(values);
-  const bool suits_linear = least <= 0 || greatest / kLinearLossRatio < least;
-  if (least < 0 || greatest == 0 || (metric == Metric::loss && suits_linear))
+  if (least < 0 || greatest == 0 || (metric == Metric::loss && least == 0))
     return axis_for(values, Scale::linear);
-  std::erase_if(values, [](double value) { return value <= 0; });
-  return axis_for(values, metric == Metric::loss_scale ? Scale::octaves : Scale::decades);
+  // A logarithmic axis has no place for 0, and shows it at its floor. That is worth it only for a wide range.
+  std::vector<double> positive = values;
+  std::erase(positive, 0);
+  const bool is_narrow = greatest / kLinearRatio < std::ranges::min(positive);
+  if (is_narrow && (metric == Metric::loss || (metric == Metric::grad_norm && least == 0))) {
+    return axis_for(values, Scale::linear);
+  }
+  return axis_for(positive, metric == Metric::loss_scale ? Scale::octaves : Scale::decades);
 }
 
 Points line_of(const query::Series& series, Metric metric, const Axis& axis) {
@@ -72,7 +77,7 @@ Curve curve_of(const query::Series& series, Metric metric, Span span, const quer
   std::vector<double> values;
   add_values_in_sight(series, metric, span, values);
   if (other != nullptr) add_values_in_sight(*other, metric, span, values);
-  Curve curve{.axis = axis_of(std::move(values), metric)};
+  Curve curve{.axis = axis_of(values, metric)};
   curve.line = line_of(series, metric, curve.axis);
   if (other != nullptr) curve.other = line_of(*other, metric, curve.axis);
   for (const query::Bucket& bucket : series.buckets) {

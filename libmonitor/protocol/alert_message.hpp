@@ -1,4 +1,4 @@
-// An alert as a Message: `number` is the step, and the text has five fields, each behind its length.
+// An alert as a Message: `number` is the step, and the text has six fields, each behind its length.
 #pragma once
 
 #include <bit>
@@ -14,7 +14,8 @@ inline Message alert_message(const model::Alert& alert) {
   std::string text;
   for (const std::string& field :
        {std::string(name_of(alert.severity)), std::to_string(std::bit_cast<std::uint64_t>(alert.value)),
-        alert.rule, alert.tensor.value_or(""), alert.message}) {
+        alert.rule, alert.tensor.value_or(""), alert.rank ? std::to_string(*alert.rank) : "",
+        alert.message}) {
     text += std::to_string(field.size()) + ":" + field;
   }
   return {Message::Type::alert, static_cast<std::uint64_t>(alert.step), {text}};
@@ -34,6 +35,7 @@ inline model::Alert alert_in(const Message& message) {
   alert.value = std::bit_cast<double>(std::strtoull(next().c_str(), nullptr, 10));
   alert.rule = next();
   if (std::string tensor = next(); !tensor.empty()) alert.tensor = std::move(tensor);
+  if (const std::string rank = next(); !rank.empty()) alert.rank = std::strtol(rank.c_str(), nullptr, 10);
   alert.message = next();
   return alert;
 }

@@ -30,6 +30,11 @@ TEST_CASE("a figure of both signs, such as a tensor's mean, keeps its negative v
   CHECK(curve.line.positions == std::vector<double>{-3, -1, 2});
 }
 
+TEST_CASE("a figure that reaches 0 is logarithmic only when its other values span decades") {
+  CHECK(curve_of(series_of({0, 1, 3}), Metric::grad_norm, {0, 2}).axis.scale == Scale::linear);
+  CHECK(curve_of(series_of({0, 1, 3e6}), Metric::grad_norm, {0, 2}).axis.scale == Scale::decades);
+}
+
 TEST_CASE("a NaN in a series is marked, breaks the line and leaves the axis alone", "[gui]") {
   const Curve curve = curve_of(series_of({0, 1, NAN, 4, 5}), Metric::loss, {0, 4});
   CHECK(curve.axis.scale == Scale::linear);

@@ -58,7 +58,7 @@ TEST_CASE(
   REQUIRE(monitor_open(&options, &heard.run) == MONITOR_OK);
   const auto listen = [](const monitor_alert* alert, void* user) {
     Heard& into = *static_cast<Heard*>(user);
-    keep_alert(alert, &into.alerts);
+    detail::keep_alert(alert, &into.alerts);
     into.thread = static_cast<pid_t>(::syscall(SYS_gettid));
     into.closing = monitor_close(into.run);
   };

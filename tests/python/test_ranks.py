@@ -216,7 +216,8 @@ def test_totals_merge_after_the_detail_is_thinned(tmp_path, monitorctl, monitor_
 
 
 def test_a_shard_that_leaves_its_usual_share_is_named(monitorctl):
-    runs = ranks_of("shares", 4)
+    heard = []
+    runs = ranks_of("shares", 4, on_alert=heard.append)
     for step in range(40):
         for rank, run in enumerate(runs):
             size = {0: 50, 2: 30 if step >= 30 else 1}.get(rank, 1)  # rank 0 has always held the most
@@ -225,6 +226,7 @@ def test_a_shard_that_leaves_its_usual_share_is_named(monitorctl):
     assert [
         (row["step"], row["rank"]) for row in named(monitorctl("alerts", "shares"), "rank-norm-outlier")
     ] == [(32, 2)]
+    assert {alert.rank for alert in heard if alert.rule == "rank-norm-outlier"} == {2}
 
 
 def test_the_rank_that_stalled_first_and_the_one_that_died_are_named(tmp_path, monitorctl):

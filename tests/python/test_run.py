@@ -207,7 +207,7 @@ def test_history_keeps_scalars_apart_from_its_own_columns():
         run.step(scalars={"loss": 1, "early": math.inf})
         run.step(loss=2, scalars={"late": 3})
     columns = history("-columns")
-    assert (columns["loss"], columns["scalars.loss"]) == ([None, 2], [1, None])
+    assert (columns["loss"], columns["scalar.loss"]) == ([None, 2], [1, None])
     assert (columns["early"], columns["late"]) == ([math.inf, None], [None, 3])
     assert pd.DataFrame(history(run, "scale")).decision.empty
     with pytest.raises(libmonitor.Error, match="no-such-run"):

@@ -181,7 +181,7 @@ typedef enum monitor_severity {
   MONITOR_CRITICAL = 2
 } monitor_severity;
 
-/* Its texts are valid until the callback returns. */
+/* Its texts are valid until the callback returns. Later releases may add fields at its end. */
 typedef struct monitor_alert {
   int64_t step;
   int32_t severity; /* a monitor_severity */
@@ -189,6 +189,7 @@ typedef struct monitor_alert {
   const char* tensor; /* the worst one, or NULL */
   double value;
   const char* message;
+  int32_t rank; /* of a job, where one is to blame, or -1 */
 } monitor_alert;
 
 typedef void (*monitor_alert_callback)(const monitor_alert* alert, void* user);

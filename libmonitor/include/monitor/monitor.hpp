@@ -84,15 +84,20 @@ struct Alert {
   std::optional<std::string> tensor;
   double value = 0;
   std::string message;
+  std::optional<std::int32_t> rank;
 };
+
+namespace detail {
 
 // A monitor_alert_callback that keeps each alert in the std::deque<Alert> at `alerts`.
 inline void keep_alert(const monitor_alert* alert, void* alerts) {
   static_cast<std::deque<Alert>*>(alerts)->push_back(
       {alert->step, static_cast<monitor_severity>(alert->severity), alert->rule,
        alert->tensor != nullptr ? std::optional<std::string>(alert->tensor) : std::nullopt, alert->value,
-       alert->message});
+       alert->message, alert->rank >= 0 ? std::optional(alert->rank) : std::nullopt});
 }
+
+}  // namespace detail
 
 class Run {
  public:
@@ -139,7 +144,7 @@ class Run {
 
   // The callback runs as step(), deliver_alerts() and close() return. It may throw, and may use the run.
   void on_alert(std::function<void(const Alert&)> callback) {
-    check(monitor_set_alert_callback(run_.get(), callback ? keep_alert : nullptr,
+    check(monitor_set_alert_callback(run_.get(), callback ? detail::keep_alert : nullptr,
                                      run_.get_deleter().alerts.get()));
     on_alert_ = std::move(callback);
   }

@@ -87,7 +87,7 @@ class Run {
     const monitor_alert_callback keep = [](const monitor_alert* alert, void* self) {
       Run& run = *static_cast<Run*>(self);
       const std::scoped_lock lock(run.alerts_mutex_);
-      keep_alert(alert, &run.alerts_);
+      detail::keep_alert(alert, &run.alerts_);
     };
     if (is_active()) use(monitor_set_alert_callback, wanted ? keep : nullptr, this);
   }
@@ -105,7 +105,7 @@ class Run {
     lock.unlock();
     const auto bytes = [](const std::string& text) { return nb::bytes(text.data(), text.size()); };
     return nb::make_tuple(alert.step, bytes(alert.rule), static_cast<int>(alert.severity),
-                          bytes(alert.tensor.value_or("")), alert.value, bytes(alert.message));
+                          bytes(alert.tensor.value_or("")), alert.value, bytes(alert.message), alert.rank);
   }
 
   void close(int ending, const nb::bytes& error) {

@@ -43,7 +43,7 @@ def history(
     for row in rows:
         for scalar in row.pop("scalars", ()):
             name = scalar["name"]
-            row[f"scalars.{name}" if name in row else name] = scalar["value"]
+            row[f"scalar.{name}" if name in row else name] = scalar["value"]
         names.update(row)
     return {name: [row.get(name) for row in rows] for name in names}
 

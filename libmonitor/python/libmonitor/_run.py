@@ -27,6 +27,7 @@ class Alert(NamedTuple):
     tensor: str | None  # the worst one, where a tensor is to blame
     value: float
     message: str
+    rank: int | None  # of a job, where one is to blame
 
 
 class Verdict(NamedTuple):
@@ -69,7 +70,8 @@ class Run:
                 f"close_timeout_s is {close_timeout_s}, and must be a positive number of seconds"
             )
         self.name = name if name is not None else _script_name()
-        self.directory = None if directory is None else Path(directory).absolute()
+        directory = directory or os.environ.get("MONITOR_DIR")  # kept, since the trainer may change folders
+        self.directory = _full_path(Path(directory)) if directory else None
         handle = _native.Run(
             _c_string(self.name),
             _c_string(self.directory),
@@ -119,18 +121,9 @@ class Run:
         while (
             self._on_alert is not None and self._handle is not None and (fields := self._handle.next_alert())
         ):
-            step, rule, severity, tensor, value, message = fields
-            name = os.fsdecode(tensor) or None
-            self._on_alert(
-                Alert(
-                    step,
-                    os.fsdecode(rule),
-                    _SEVERITIES[severity],
-                    name,
-                    value,
-                    message.decode(errors="replace"),
-                )
-            )
+            step, rule, severity, tensor, value, message, rank = fields
+            name, text = os.fsdecode(tensor) or None, message.decode(errors="replace")
+            self._on_alert(Alert(step, os.fsdecode(rule), _SEVERITIES[severity], name, value, text, rank))
 
     def step(
         self,
@@ -229,9 +222,16 @@ class Run:
         return f"<libmonitor.Run {self.name!r} {self.id}{'' if self.active else ', not active'}>"
 
 
+def _full_path(path: Path) -> Path:
+    return path.expanduser() if path.parts[:1] == ("~",) else path.absolute()
+
+
 def _script_name() -> str:
-    script = sys.argv[0] if sys.argv else ""
-    return Path(script).stem if script and not script.startswith("-") else "python"
+    script = Path(sys.argv[0] if sys.argv else "")
+    name = script.parent.name if script.stem == "__main__" else script.stem
+    if name.endswith("kernel_launcher"):
+        return "notebook"
+    return name if name and not name.startswith("-") else "python"
 
 
 def _c_string(text: PathLike | None) -> bytes | None:
