@@ -33,13 +33,14 @@ int serve(const Options& options) {
   const auto default_config = config.empty() ? std::filesystem::path() : std::filesystem::absolute(config);
   ::umask(S_IRWXG | S_IRWXO);
   allow_many_descriptors();
-  if (options.detach) detach();
-  const os::Descriptor signals = watch_stop_signals();
+  if (options.detach) close_inherited_descriptors();
   const os::Descriptor lock = claim(paths);
   if (!lock && options.detach) return EXIT_SUCCESS;
   if (!lock)
     throw std::runtime_error("a daemon serves " + paths.history.string() +
                              " already; `monitorctl stop` ends it");
+  options.detach ? detach(paths) : publish_pid(paths, ::getpid());
+  const os::Descriptor signals = watch_stop_signals();
 
   Runs runs(paths.history, default_config);
   Jobs jobs(runs);

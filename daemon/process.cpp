@@ -7,6 +7,7 @@
 
 #include <csignal>
 #include <cstdlib>
+#include <fstream>
 #include <thread>
 #include <vector>
 
@@ -21,7 +22,8 @@ using namespace std::chrono_literals;
 constexpr auto kClaimTimeout = 4s;
 constexpr std::uintmax_t kMaxOldLogBytes = 1 << 20;
 
-// A pipe of the trainer's that stayed open here would keep its reader waiting.
+}  // namespace
+
 void close_inherited_descriptors() {
   std::vector<int> inherited;
   for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd")) {
@@ -30,20 +32,23 @@ void close_inherited_descriptors() {
   for (const int descriptor : inherited) {
     if (descriptor > STDERR_FILENO) ::close(descriptor);
   }
-}
-
-}  // namespace
-
-void detach() {
-  const pid_t child = ::fork();
-  if (child < 0) os::throw_errno("cannot fork");
-  if (child > 0) std::_Exit(EXIT_SUCCESS);
-  ::setsid();
-  std::filesystem::current_path("/");
   const int nothing = ::open("/dev/null", O_RDWR);
   ::dup2(nothing, STDIN_FILENO);
   ::dup2(nothing, STDOUT_FILENO);
-  close_inherited_descriptors();
+  if (nothing > STDERR_FILENO) ::close(nothing);
+}
+
+void publish_pid(const os::Paths& paths, pid_t pid) { std::ofstream(paths.pid_file()) << pid << '\n'; }
+
+void detach(const os::Paths& paths) {
+  const pid_t child = ::fork();
+  if (child < 0) os::throw_errno("cannot fork");
+  if (child > 0) {
+    publish_pid(paths, child);  // by the parent, so that at every moment our starter knows whom it waits for
+    std::_Exit(EXIT_SUCCESS);
+  }
+  ::setsid();
+  std::filesystem::current_path("/");
 }
 
 void log_to_file(const os::Paths& paths) {

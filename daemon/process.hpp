@@ -6,9 +6,15 @@
 
 namespace monitor::daemon {
 
-// Returns in a grandchild that shares no terminal, session, directory or descriptor with whoever started us,
-// apart from standard error. Call it before any thread exists.
-void detach();
+// All but standard error. A pipe of the trainer's that stayed open here would keep its reader waiting.
+void close_inherited_descriptors();
+
+// Lets a trainer see that the daemon is stopped. It needs the claim.
+void publish_pid(const os::Paths& paths, pid_t pid);
+
+// Returns in a child that has the claim, and no terminal, session or directory of whoever started us. Call it
+// before any thread exists.
+void detach(const os::Paths& paths);
 
 // Sends standard error, which the workers inherit, to the log file. That tells the starter that we listen.
 void log_to_file(const os::Paths& paths);

@@ -4,9 +4,11 @@
 
 #include <map>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "libmonitor/os/clock.hpp"
 #include "libmonitor/protocol/socket.hpp"
 
 namespace monitor::daemon {
@@ -22,13 +24,15 @@ class WorkerPool {
   // Starts the device's worker if need be. Never waits for it.
   void attach(const std::string& device, int lane, int memory);
 
-  // Reaps the workers that have exited, and returns the pids of the others by device.
+  // Kills the workers that stay stopped, reaps those that have exited, and returns the others' pids by
+  // device.
   std::map<std::string, pid_t> running();
 
  private:
   struct Worker {
     pid_t pid = 0;
     protocol::Socket control;
+    std::optional<os::Clock::time_point> stopped_since;
   };
 
   static Worker start(const std::string& device);

@@ -34,6 +34,7 @@ Placement Lane::attach(const std::string& device, os::Clock::duration first_wait
   protocol::store(shared_.hand_off.patience_ms, patience / 1ms);
 
   read_messages();
+  const bool is_first = !std::exchange(has_asked_, true);
   if (state_ == State::closed && backoff_.remaining() <= 0s) {
     socket_ = link_.request_lane(device);
     why_not_ = socket_ ? Placement::worker_starting : Placement::daemon_away;
@@ -43,9 +44,16 @@ Placement Lane::attach(const std::string& device, os::Clock::duration first_wait
     watchdog_.reset();
     introduced_.clear();
     plan_version_ = 0;
-    if (!std::exchange(has_waited_, true)) await(now + first_wait, [&] { return state_ != State::starting; });
+    if (is_first) await_worker(now + first_wait);
   }
   return attached() ? Placement::daemon : why_not_;
+}
+
+void Lane::await_worker(os::Clock::time_point deadline) {
+  const auto has_answered = [&] { return state_ != State::starting; };
+  while (!await(std::min(deadline, os::Clock::now() + kLookAfter), has_answered)) {
+    if (os::Clock::now() >= deadline || link_.is_daemon_stopped() || watchdog_.is_worker_halted()) return;
+  }
 }
 
 std::uint64_t Lane::offer(const Allocations& allocations, os::Clock::duration allowance) {
@@ -141,6 +149,8 @@ void Lane::read_messages() {
   while (const auto message = socket_.receive()) {
     if (message->type == Message::Type::attached && state_ == State::starting) {
       state_ = State::attached;
+    } else if (message->type == Message::Type::worker) {
+      watchdog_.set_worker(static_cast<std::int64_t>(message->number));
     } else if (message->type == Message::Type::released) {
       last_released_ = message->number;
     } else if (message->type == Message::Type::idle) {

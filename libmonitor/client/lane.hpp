@@ -48,6 +48,7 @@ class Lane {
  private:
   enum class State : std::uint8_t { closed, starting, attached, leaving };
 
+  void await_worker(os::Clock::time_point deadline);
   void introduce(const Export& exported, const AddressSpace& space);
   void read_messages();
   void send(const protocol::Message& message, std::initializer_list<int> descriptors = {});
@@ -61,7 +62,7 @@ class Lane {
   State state_ = State::closed;
   model::Placement why_not_ = model::Placement::daemon_away;
   Backoff backoff_;
-  bool has_waited_ = false;
+  bool has_asked_ = false;
   std::string last_complaint_;
 
   std::uint64_t ticket_ = 0;

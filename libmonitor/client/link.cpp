@@ -2,6 +2,7 @@
 
 #include "libmonitor/client/backoff.hpp"
 #include "libmonitor/client/error.hpp"
+#include "libmonitor/client/watchdog.hpp"
 #include "libmonitor/os/launch.hpp"
 #include "libmonitor/protocol/alert_message.hpp"
 
@@ -13,10 +14,12 @@ using protocol::Socket;
 
 Socket connect_or_start(const os::Paths& paths) {
   paths.prepare_runtime();
-  if (Socket socket = Socket::connect(paths.client_socket())) return socket;
-  os::start_daemon(paths);
-  if (Socket socket = Socket::connect(paths.client_socket())) return socket;
-  throw std::runtime_error("monitord does not listen on " + paths.client_socket().string());
+  for (int starts = 0;; ++starts) {
+    if (Socket socket = Socket::connect(paths.client_socket())) return socket;
+    if (starts == os::kMostStarts)
+      throw std::runtime_error("monitord does not listen on " + paths.client_socket().string());
+    os::start_daemon(paths);
+  }
 }
 
 }  // namespace
@@ -36,10 +39,15 @@ Link::~Link() {
 
 void Link::await_greeting(os::Clock::time_point deadline) {
   std::unique_lock lock(mutex_);
-  changed_.wait_until(lock, deadline, [&] { return welcomed_ || bad_config_ || failures_ > 0; });
+  const auto has_outcome = [&] { return welcomed_ || bad_config_ || failures_ > 0; };
+  while (!changed_.wait_for(lock, kLookAfter, has_outcome)) {
+    if (os::Clock::now() >= deadline || is_daemon_stopped()) break;
+  }
   if (bad_config_) throw Failure(MONITOR_ERROR_CONFIG, *bad_config_);
   hello_.keep_going = 1;
 }
+
+bool Link::is_daemon_stopped() const { return os::is_daemon_stopped(paths_); }
 
 Socket Link::request_lane(const std::string& device) {
   const std::scoped_lock lock(mutex_);

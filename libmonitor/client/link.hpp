@@ -23,8 +23,10 @@ class Link {
   Link(const Link&) = delete;
   Link& operator=(const Link&) = delete;
 
-  // Waits for the outcome of the first greeting, and throws when the daemon refuses the config.
+  // Waits for the outcome of the first greeting, but not for a daemon that is stopped. Throws when the daemon
+  // refuses the config.
   void await_greeting(os::Clock::time_point deadline);
+  [[nodiscard]] bool is_daemon_stopped() const;
 
   [[nodiscard]] model::PlacementPolicy policy() const { return policy_; }
 

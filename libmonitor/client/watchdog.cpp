@@ -1,5 +1,6 @@
 #include "libmonitor/client/watchdog.hpp"
 
+#include "libmonitor/os/machine.hpp"
 #include "libmonitor/protocol/socket.hpp"
 
 namespace monitor::client {
@@ -26,6 +27,21 @@ void Watchdog::watch(std::uint64_t ticket, os::Clock::duration allowance) {
   if (asleep_) bell_.ring();
 }
 
+void Watchdog::reset() {
+  missed_ = false;
+  worker_ = 0;
+}
+
+// A daemon in another pid namespace names a process that we cannot see.
+void Watchdog::set_worker(std::int64_t pid) {
+  worker_ = os::condition_of(pid) != os::Condition::gone ? pid : 0;
+}
+
+bool Watchdog::is_worker_halted() const {
+  const std::int64_t pid = worker_;
+  return pid != 0 && os::condition_of(pid) != os::Condition::running;
+}
+
 void Watchdog::keep_watch() {
   std::uint64_t seen_ticket = 0;
   std::uint64_t seen_ready = 0;
@@ -45,7 +61,8 @@ void Watchdog::keep_watch() {
     const std::uint64_t ready = protocol::load(hand_off_.ready);
     const bool still_waiting = std::exchange(seen_ready, ready) == ready && hand_off_.is_open(ready);
     waited = still_waiting ? waited + kTick : os::Clock::duration{};
-    if (still_waiting && waited >= allowance_.load()) missed_ = true;
+    if (still_waiting && (waited >= allowance_.load() || (waited >= kLookAfter && is_worker_halted())))
+      missed_ = true;
     if (missed_) hand_off_.revoke_up_to(last_ticket_, model::Placement::daemon_late);
   }
 }

@@ -13,6 +13,9 @@
 
 namespace monitor::client {
 
+// After this long, whoever waits for the daemon or a worker looks whether a signal has stopped it.
+inline constexpr std::chrono::milliseconds kLookAfter{100};
+
 class Watchdog {
  public:
   explicit Watchdog(protocol::HandOff& hand_off);
@@ -25,7 +28,11 @@ class Watchdog {
 
   // From a miss until the next reset, every watched step is taken back at once.
   [[nodiscard]] bool missed() const { return missed_; }
-  void reset() { missed_ = false; }
+  void reset();
+
+  // A worker that is stopped or gone is not given the whole allowance, which may be long.
+  void set_worker(std::int64_t pid);
+  [[nodiscard]] bool is_worker_halted() const;
 
  private:
   void keep_watch();
@@ -34,6 +41,7 @@ class Watchdog {
   const os::Bell bell_;
   std::atomic<std::uint64_t> last_ticket_ = 0;  // our own copy, which no other process can change
   std::atomic<os::Clock::duration> allowance_{};
+  std::atomic<std::int64_t> worker_ = 0;
   std::atomic<bool> asleep_ = false;
   std::atomic<bool> missed_ = false;
   std::atomic<bool> stopping_ = false;

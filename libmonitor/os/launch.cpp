@@ -10,15 +10,18 @@
 #include <algorithm>
 #include <array>
 #include <csignal>
+#include <fstream>
 #include <stdexcept>
 
 #include "libmonitor/os/descriptor.hpp"
+#include "libmonitor/os/machine.hpp"
 
 namespace monitor::os {
 namespace fs = std::filesystem;
 namespace {
 
 constexpr int kStartTimeoutMs = 5000;
+constexpr int kLookMs = 50;
 
 fs::path this_module() {
   Dl_info info{};
@@ -34,17 +37,22 @@ fs::path this_module() {
 const fs::path& kModuleDirectory = *new fs::path(this_module().parent_path());
 
 // The starting daemon closes its standard error once it listens, or writes its complaint there.
-std::string read_complaint(const Descriptor& pipe) {
+std::string read_complaint(const Descriptor& pipe, pid_t starter) {
   std::string text;
   std::array<char, 1024> buffer{};
-  for (;;) {
+  for (int waited_ms = 0; waited_ms < kStartTimeoutMs;) {
     pollfd readable{pipe.get(), POLLIN, 0};
-    if (::poll(&readable, 1, kStartTimeoutMs) == 0) return "monitord did not start in time";
+    if (::poll(&readable, 1, kLookMs) == 0) {
+      if (condition_of(starter) == Condition::stopped) return {};
+      waited_ms += kLookMs;
+      continue;
+    }
     const auto got = ::read(pipe.get(), buffer.data(), buffer.size());
     if (got < 0 && errno == EINTR) continue;
     if (got <= 0) return text.substr(0, text.find_last_not_of('\n') + 1);
     text.append(buffer.data(), got);
   }
+  return "monitord did not start in time";
 }
 
 std::vector<char*> c_list(const std::vector<std::string>& words) {
@@ -115,9 +123,18 @@ void start_daemon(const Paths& paths) {
                             {{daemon_end.get(), STDERR_FILENO}}, program);
 
   daemon_end = {};
-  const std::string complaint = read_complaint(complaints);
-  ::waitpid(child, nullptr, 0);  // it forks the daemon and exits at once
+  const std::string complaint = read_complaint(complaints, child);
+  // It only forks the daemon. One that is stopped or stuck must not hold us up.
+  if (::waitpid(child, nullptr, WNOHANG) == 0) {
+    ::kill(child, SIGKILL);
+    ::waitpid(child, nullptr, 0);
+  }
   if (!complaint.empty()) throw std::runtime_error(complaint);
+}
+
+bool is_daemon_stopped(const Paths& paths) {
+  pid_t pid = 0;
+  return std::ifstream(paths.pid_file()) >> pid && condition_of(pid) == Condition::stopped;
 }
 
 }  // namespace monitor::os

@@ -36,4 +36,10 @@ pid_t spawn(const std::filesystem::path& program, const std::vector<std::string>
 // and throws its complaint when it cannot. A daemon started this way exits when idle.
 void start_daemon(const Paths& paths);
 
+// That also returns when the daemon is killed before it listens, so it is worth this many calls.
+inline constexpr int kMostStarts = 3;
+
+// Whether a signal has stopped the daemon, so that waiting for its answer is of no use.
+bool is_daemon_stopped(const Paths& paths);
+
 }  // namespace monitor::os

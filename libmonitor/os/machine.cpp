@@ -2,11 +2,55 @@
 
 #include <sys/utsname.h>
 
+#include <array>
+#include <charconv>
+#include <cstdio>
 #include <ctime>
-#include <fstream>
-#include <sstream>
+#include <string_view>
+
+#include "libmonitor/os/descriptor.hpp"
 
 namespace monitor::os {
+namespace {
+
+// A process's line of proc_pid_stat(5), whose numbers the fields go by.
+class ProcessStatus {
+ public:
+  static constexpr int kState = 3;
+  static constexpr int kFlags = 9;
+  static constexpr int kStartTime = 22;
+
+  explicit ProcessStatus(std::int64_t pid) {
+    std::snprintf(text_.data(), text_.size(), "/proc/%lld/stat", static_cast<long long>(pid));
+    const Descriptor file(::open(text_.data(), O_RDONLY | O_CLOEXEC));
+    const auto got = file ? ::read(file.get(), text_.data(), text_.size()) : -1;
+    is_missing_ = got < 0 && (errno == ENOENT || errno == ESRCH);
+    bytes_ = got < 0 ? 0 : got;
+  }
+
+  [[nodiscard]] bool is_missing() const { return is_missing_; }
+
+  [[nodiscard]] std::string_view field(int place) const {
+    std::string_view rest(text_.data(), bytes_);
+    rest.remove_prefix(rest.rfind(')') + 1);  // the name before it may hold anything
+    for (int passed = kState; passed <= place; ++passed) rest.remove_prefix(rest.find(' ') + 1);
+    return rest.substr(0, rest.find(' '));
+  }
+
+  [[nodiscard]] std::optional<std::int64_t> number(int place) const {
+    const std::string_view digits = field(place);
+    std::int64_t value = 0;
+    const bool is_read = std::from_chars(digits.begin(), digits.end(), value).ec == std::errc();
+    return is_read ? std::optional(value) : std::nullopt;
+  }
+
+ private:
+  std::array<char, 1024> text_{};
+  std::size_t bytes_ = 0;
+  bool is_missing_ = false;
+};
+
+}  // namespace
 
 std::string host_name() {
   utsname names{};
@@ -15,18 +59,17 @@ std::string host_name() {
 }
 
 std::optional<std::int64_t> process_birth(std::int64_t pid) {
-  constexpr int kStateField = 3;  // as numbered in proc_pid_stat(5)
-  constexpr int kStartTimeField = 22;
-  std::string text;
-  std::getline(std::ifstream("/proc/" + std::to_string(pid) + "/stat"), text, '\0');
-  std::istringstream fields(text.substr(text.rfind(')') + 1));  // the name before it may hold anything
-  std::string state;
-  std::string skipped;
-  std::int64_t birth = 0;
-  fields >> state;
-  for (int field = kStateField + 1; field < kStartTimeField; ++field) fields >> skipped;
-  if (!(fields >> birth) || state == "Z") return std::nullopt;
-  return birth;
+  const ProcessStatus status(pid);
+  return status.field(ProcessStatus::kState) == "Z" ? std::nullopt : status.number(ProcessStatus::kStartTime);
+}
+
+Condition condition_of(std::int64_t pid) noexcept {
+  constexpr std::int64_t kExiting = 4;  // PF_EXITING: closing a CUDA context keeps a process here for a while
+  const ProcessStatus status(pid);
+  if (status.is_missing() || (status.number(ProcessStatus::kFlags).value_or(0) & kExiting) != 0) {
+    return Condition::gone;
+  }
+  return status.field(ProcessStatus::kState) == "T" ? Condition::stopped : Condition::running;
 }
 
 std::optional<double> process_cpu_s(std::int64_t pid) {

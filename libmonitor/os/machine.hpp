@@ -12,6 +12,11 @@ std::string host_name();
 // When a living process started, in ticks since boot, which tells it from a later one with the same pid.
 std::optional<std::int64_t> process_birth(std::int64_t pid);
 
+enum class Condition : std::uint8_t { running, stopped, gone };  // gone from the moment it begins to exit
+
+// Allocates nothing and takes no lock. A process that cannot be inspected counts as running.
+Condition condition_of(std::int64_t pid) noexcept;
+
 // The CPU time that all its threads have used so far.
 std::optional<double> process_cpu_s(std::int64_t pid);
 

@@ -18,6 +18,7 @@ struct Paths {
   [[nodiscard]] std::filesystem::path client_socket() const { return runtime / "client.sock"; }
   [[nodiscard]] std::filesystem::path query_socket() const { return runtime / "query.sock"; }
   [[nodiscard]] std::filesystem::path log_file() const { return runtime / "monitord.log"; }
+  [[nodiscard]] std::filesystem::path pid_file() const { return runtime / "monitord.pid"; }
 };
 
 // The variable's value, or an empty string when it is not set.

@@ -3,6 +3,7 @@
 //   client -> daemon    Hello + run memory, attach + lane, close
 //   daemon -> client    welcome or bad_config or failed, notice, alert, closed
 //   daemon -> worker    attach + lane + run memory
+//   daemon -> client    worker    (on the lane, as it passes that on)
 //   client -> worker    wake, descriptor + host memory, chunk + its memory, release, freed    (on the lane)
 //   worker -> client    attached, scanned, released, idle, failed
 #pragma once
@@ -63,9 +64,10 @@ struct Message {
     release,     // number: the same
     released,    // number: the same
     idle,
-    chunk,  // number: its generation; text: a Chunk
-    freed,  // a release that is not answered
-    alert,  // see alert_message.hpp
+    chunk,   // number: its generation; text: a Chunk
+    freed,   // a release that is not answered
+    alert,   // see alert_message.hpp
+    worker,  // number: its pid
   };
 
   Type type = Type::failed;

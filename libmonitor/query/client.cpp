@@ -17,6 +17,12 @@ using std::to_string;
 constexpr std::chrono::seconds kAnswerTimeout{30};
 constexpr std::chrono::seconds kReplayTimeout{3600};  // it reads the whole run
 
+// The daemon ended, or gave up on a reader that was stopped, in the middle of a request.
+class CutOff : public Unreachable {
+ public:
+  using Unreachable::Unreachable;
+};
+
 template <class Answer>
 Answer parse(const std::string& body) {
   try {
@@ -55,7 +61,9 @@ std::optional<std::string> Client::send(const char* method, const char* route,
   httplib::ClientImpl http(socket_.string(), 80);
   http.set_address_family(AF_UNIX);
   http.set_connection_timeout(kAnswerTimeout);
-  http.set_read_timeout(std::string_view(route) == "/v1/replay" ? kReplayTimeout : kAnswerTimeout);
+  const auto patience = std::string_view(route) == "/v1/replay" ? kReplayTimeout : kAnswerTimeout;
+  const auto deadline = std::chrono::steady_clock::now() + patience;
+  http.set_read_timeout(patience);
   httplib::Request request;
   request.method = method;
   httplib::Params all(parameters.begin(), parameters.end());
@@ -65,8 +73,10 @@ std::optional<std::string> Client::send(const char* method, const char* route,
   httplib::Result result = http.send(request);
   if (result.error() == httplib::Error::Connection) return std::nullopt;
   if (!result) {
-    throw Unreachable(formatted("the daemon at {} did not answer: {}", socket_.string(),
-                                httplib::to_string(result.error())));
+    const std::string cause = formatted("the daemon at {} did not answer: {}", socket_.string(),
+                                        httplib::to_string(result.error()));
+    if (std::chrono::steady_clock::now() < deadline) throw CutOff(cause);
+    throw Unreachable(cause);
   }
   if (result->status != httplib::OK_200) throw Refused(parse<Failure>(result->body).error);
   return std::move(result->body);
@@ -77,17 +87,20 @@ std::string Client::fetch(const char* method, const char* route, Parameters para
     return Client(std::filesystem::path(peers_.front())).fetch(method, route, std::move(parameters));
   }
   for (const std::string& peer : peers_) parameters.emplace("peer", peer);
-  auto body = send(method, route, parameters);
-  if (!body && paths_) {
+  for (int starts = 0;; ++starts) {
+    const bool may_go_on = paths_ && starts < os::kMostStarts;
+    try {
+      if (auto body = send(method, route, parameters)) return std::move(*body);
+    } catch (const CutOff&) {  // the next daemon can give the same answer
+      if (!may_go_on || std::string_view(method) != "GET") throw;
+    }
+    if (!may_go_on) throw Unreachable("no daemon listens at " + socket_.string());
     try {
       os::start_daemon(*paths_);
     } catch (const std::exception& error) {
       throw Unreachable(error.what());
     }
-    body = send(method, route, parameters);
   }
-  if (!body) throw Unreachable("no daemon listens at " + socket_.string());
-  return std::move(*body);
 }
 
 template <class Answer>
