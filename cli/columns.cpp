@@ -1,6 +1,7 @@
 #include "cli/columns.hpp"
 
 #include <array>
+#include <charconv>
 #include <cmath>
 #include <ctime>
 #include <sstream>
@@ -19,7 +20,10 @@ constexpr const char* kNothing = "-";
 
 std::string number(std::optional<double> value, int digits = 5) {
   if (!value) return kNothing;
-  return std::isnan(*value) ? "nan" : formatted("{:.{}g}", *value, digits);
+  if (std::isnan(*value)) return "nan";
+  std::array<char, 32> text{};
+  return {text.data(),
+          std::to_chars(text.begin(), text.end(), *value, std::chars_format::general, digits).ptr};
 }
 
 // Enough digits to show 2^32 whole.

@@ -4,7 +4,6 @@
 #include <format>
 #include <iostream>
 
-#include "kernels/core/formatted.hpp"
 #include "libmonitor/model/text.hpp"
 
 namespace monitor::cli {
@@ -12,6 +11,7 @@ namespace {
 
 // In terminal columns, which std::format knows and reveals by how much it pads.
 std::size_t width_of(const std::string& text) {
+  if (std::ranges::all_of(text, [](unsigned char byte) { return byte < 0x80; })) return text.size();
   const std::size_t ample = text.size() + 1;
   return ample - (std::formatted_size("{:{}}", text, ample) - text.size());
 }
@@ -21,6 +21,7 @@ std::size_t width_of(const std::string& text) {
 void Table::add(const Cells& cells) {
   widths_.resize(std::max(widths_.size(), cells.size()));
   Cells& row = rows_.emplace_back();
+  row.reserve(cells.size());
   for (const std::string& cell : cells) {
     std::size_t& width = widths_[row.size()];
     width = std::max(width, width_of(row.emplace_back(model::printable(cell))));
@@ -28,12 +29,14 @@ void Table::add(const Cells& cells) {
 }
 
 void Table::print() {
+  std::string lines;
   for (const Cells& row : rows_) {
-    std::string line;
-    for (std::size_t i = 0; i < row.size(); ++i) line += formatted("{:{}}", row[i], widths_[i] + 2);
-    line.erase(line.find_last_not_of(' ') + 1);
-    std::cout << line << '\n';
+    for (std::size_t i = 0; i < row.size(); ++i)
+      lines.append(row[i]).append(widths_[i] + 2 - width_of(row[i]), ' ');
+    lines.erase(lines.find_last_not_of(' ') + 1);
+    lines += '\n';
   }
+  std::cout << lines;
   rows_.clear();
 }
 

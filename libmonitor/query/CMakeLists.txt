@@ -8,6 +8,6 @@ target_include_directories(monitor_httplib SYSTEM INTERFACE ${HTTPLIB_INCLUDE_DI
 target_compile_definitions(monitor_httplib INTERFACE CPPHTTPLIB_LISTEN_BACKLOG=128
                                                      CPPHTTPLIB_SEND_FLAGS=MSG_NOSIGNAL)
 
-monitor_library(monitor_query SOURCES client.cpp json.cpp PUBLIC monitor_model monitor_os
+monitor_library(monitor_query SOURCES client.cpp columns.cpp json.cpp PUBLIC monitor_model monitor_os
                 PRIVATE Boost::headers monitor_httplib RapidJSON)
 monitor_compile_small(client.cpp)

@@ -11,6 +11,7 @@
 #include <cmath>
 #include <stdexcept>
 
+#include "libmonitor/query/columns.hpp"
 #include "libmonitor/query/explanation.hpp"
 #include "libmonitor/query/ranks.hpp"
 #include "libmonitor/query/replay.hpp"
@@ -291,6 +292,9 @@ bool reads_alike(std::string_view a, std::string_view b) {
 
 template <class Value>
 std::string Json<Value>::write(const Value& value, Form form) {
+  if constexpr (std::is_same_v<Value, std::vector<StepRow>>) {
+    if (form == Form::packed) return Json<StepColumns>::write(columns_of(value), form);
+  }
   Encoder encoder(form);
   encoder.put(value);
   return encoder.text();
@@ -298,6 +302,9 @@ std::string Json<Value>::write(const Value& value, Form form) {
 
 template <class Value>
 Value Json<Value>::read(std::string_view text, Missing missing) {
+  if constexpr (std::is_same_v<Value, std::vector<StepRow>>) {
+    if (text.starts_with('{')) return rows_of(Json<StepColumns>::read(text, missing));
+  }
   const Parsed parsed(text);
   Value value{};
   Decoder(parsed.lists, missing).get(parsed.document, value);
