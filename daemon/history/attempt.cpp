@@ -67,20 +67,23 @@ class DetailFinder {
  public:
   explicit DetailFinder(Database& database)
       : row_(database,
-             "SELECT last_sequence FROM retention WHERE first_sequence <= ? "
-             "ORDER BY first_sequence DESC LIMIT 1") {}
+             "SELECT (SELECT last_sequence FROM retention WHERE first_sequence <= ?1 "
+             "ORDER BY first_sequence DESC LIMIT 1), "
+             "ifnull((SELECT min(first_sequence) FROM retention WHERE first_sequence > ?1), ?2)") {}
 
   Detail find(const StepSummary& step) {
     if (!step.has_detail) return Detail::dropped;
-    if (step.sequence > last_sequence_ && row_.with(step.sequence).executeStep()) {
+    if (step.sequence >= next_sequence_ && row_.with(step.sequence, kLastSequence).executeStep()) {
       last_sequence_ = row_.count(0);
+      next_sequence_ = row_.count(1);
     }
     return step.sequence <= last_sequence_ ? Detail::whole : Detail::thinned;
   }
 
  private:
   Statement row_;
-  std::uint64_t last_sequence_ = 0;
+  std::uint64_t last_sequence_ = 0;  // of the latest block so far
+  std::uint64_t next_sequence_ = 0;  // where the next begins
 };
 
 bool holds(const StepRange& range, std::int64_t step) { return step >= range.from && step <= range.to; }
@@ -96,7 +99,6 @@ class DetailCursor {
     if (step.sequence > last_sequence_ && step.sequence >= next_sequence_) load(step.sequence);
     if (!block_ || step.sequence > last_sequence_) return std::nullopt;
     model::StepRecord record = block_->read(step, histograms_);
-    if (schema_ && *schema_ == *record.schema) record.schema = schema_;  // shared, as those of a live run are
     schema_ = record.schema;
     return record;
   }
@@ -116,9 +118,9 @@ class DetailCursor {
   Database& database_;
   bool histograms_;
   std::optional<DetailBlock> block_;
-  std::uint64_t last_sequence_ = 0;  // of the block
-  std::uint64_t next_sequence_ = 0;  // where the next block begins
-  std::shared_ptr<const model::Schema> schema_;
+  std::uint64_t last_sequence_ = 0;              // of the block
+  std::uint64_t next_sequence_ = 0;              // where the next block begins
+  std::shared_ptr<const model::Schema> schema_;  // held, so that the next step shares it
 };
 
 template <class Event>
@@ -172,6 +174,17 @@ std::vector<query::TensorName> Attempt::tensor_names() {
   return names;
 }
 
+std::vector<WholeSteps> Attempt::whole_steps(std::uint64_t after) {
+  std::vector<WholeSteps> blocks;
+  Statement row(database_,
+                "SELECT min_step, max_step, length(data) FROM details WHERE first_sequence > ? "
+                "ORDER BY first_sequence");
+  for (row.with(after - std::min(after, sequences_before_)); row.executeStep();) {
+    blocks.push_back({row.integer(0), row.integer(1), row.count(2)});
+  }
+  return blocks;
+}
+
 void Attempt::add_steps(const query::StepsQuery& query, std::vector<query::StepRow>& rows) {
   const std::uint64_t after = query.after - std::min(query.after, sequences_before_);
   DetailFinder details(database_);
@@ -202,16 +215,14 @@ void Attempt::add_buckets(const Zoom& zoom, Buckets& buckets) {
 query::StepTensors Attempt::tensors(const query::TensorsQuery& query) {
   const auto step = query.step ? find_step(database_, *query.step) : find_latest(database_);
   if (!step) return {};
-  query::StepTensors answer{.step = step->step, .loss_scale = step->scale_before, .attempt = number()};
   if (const auto record = DetailCursor(database_, query.histograms || query.pooled).read(*step)) {
-    answer.tensors = rows_of(*record, query);
-    if (query.pooled) answer.pooled = pooled_gradients(*record);
-    for (query::TensorRow& row : answer.tensors) row.attempt = number();
-  } else {
-    answer.detail = step->has_detail ? Detail::thinned : Detail::dropped;
-    answer.nearest_whole_step = nearest_whole_step(database_, step->sequence);
+    return tensors_of(*record, query, number());
   }
-  return answer;
+  return {.step = step->step,
+          .detail = step->has_detail ? Detail::thinned : Detail::dropped,
+          .nearest_whole_step = nearest_whole_step(database_, step->sequence),
+          .loss_scale = step->scale_before,
+          .attempt = number()};
 }
 
 void Attempt::add_alerts(std::uint64_t& skip, std::vector<model::Alert>& alerts) {
@@ -226,11 +237,13 @@ bool Attempt::for_each_step(const RecordsQuery& query, const StepVisitor& visit)
   const std::uint64_t after = query.after - std::min(query.after, sequences_before_);
   const std::uint64_t last = last_sequence() - sequences_before_;
   DetailCursor details(database_, query.depth == Depth::histograms);
+  std::shared_ptr<const model::Schema> scalar_names;
   for (const std::uint64_t block : blocks_for(database_, query.range, after)) {
     for (StepSummary& step : summaries_at(database_, block)) {
       if (step.sequence <= after || step.sequence > last || !holds(query.range, step.step)) continue;
-      auto record = query.depth == Depth::totals ? std::nullopt : details.read(step);
-      StoredStep stored{.record = record ? std::move(*record) : record_without_detail(step),
+      const bool wants_detail = query.depth != Depth::totals && holds(query.detailed, step.step);
+      auto record = wants_detail ? details.read(step) : std::nullopt;
+      StoredStep stored{.record = record ? std::move(*record) : record_without_detail(step, scalar_names),
                         .detail = record            ? Detail::whole
                                   : step.has_detail ? Detail::thinned
                                                     : Detail::dropped,

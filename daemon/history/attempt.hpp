@@ -20,6 +20,7 @@ class Attempt {
   model::StepSummary last_step();
   std::optional<query::StepRange> extent();       // empty with no steps
   std::vector<query::TensorName> tensor_names();  // by key
+  std::vector<WholeSteps> whole_steps(std::uint64_t after);
   query::StepTensors tensors(const query::TensorsQuery& query);
 
   void add_steps(const query::StepsQuery& query, std::vector<query::StepRow>& rows);

@@ -2,7 +2,10 @@
 
 #include <zstd.h>
 
+#include <algorithm>
 #include <memory>
+#include <mutex>
+#include <unordered_map>
 
 #include "daemon/history/bytes.hpp"
 
@@ -61,9 +64,6 @@ void fields(auto& io, Is<model::Schema> auto& s) { io(s.tensors, s.scalar_names)
 // Its bins are stored apart.
 void fields(auto& io, Is<model::TensorResult> auto& r) { io(r.partial); }
 
-// The detail: what the step's summary does not hold.
-void fields(auto& io, Is<model::StepRecord> auto& r) { io(r.schema, r.tensors); }
-
 void fields(auto& io, Is<query::Extent> auto& e) { io(e.min, e.max); }
 
 void fields(auto& io, Is<query::Bucket> auto& b) {
@@ -81,7 +81,8 @@ using kernels::BinCount;
 
 constexpr int kCompressionLevel = 1;
 constexpr std::uint64_t kMaxBlockBytes = std::uint64_t{4} << 30;  // more than the largest step
-constexpr int kPlanes = 8;
+constexpr std::size_t kUsualSteps = 1024;                         // no fewer than a block of summaries holds
+constexpr std::size_t kPlanes = 8;
 constexpr int kCountShift = 16;
 
 std::size_t checked(std::size_t result) {
@@ -92,8 +93,10 @@ std::size_t checked(std::size_t result) {
 std::string decompress(std::string_view block) {
   const auto size = ZSTD_getFrameContentSize(block.data(), block.size());
   if (size > kMaxBlockBytes) throw std::runtime_error("a block has no valid header");
+  thread_local const std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)> context(ZSTD_createDCtx(),
+                                                                                  ZSTD_freeDCtx);
   std::string entries(size, '\0');
-  checked(ZSTD_decompress(entries.data(), entries.size(), block.data(), block.size()));
+  checked(ZSTD_decompressDCtx(context.get(), entries.data(), entries.size(), block.data(), block.size()));
   return entries;
 }
 
@@ -128,13 +131,24 @@ void add_bins(std::string& entries, const std::vector<model::TensorResult>& resu
   }
 }
 
-std::uint64_t word_at(std::string_view planes, std::size_t words, std::size_t index) {
-  std::uint64_t word = 0;
-  for (int plane = 0; plane < kPlanes && index < planes.size(); ++plane, index += words) {
-    word |= std::uint64_t{static_cast<unsigned char>(planes[index])} << (8 * plane);
+// `first` is the tensor's first byte in the lowest plane. A fixed number of planes makes it three times as
+// fast.
+template <std::size_t kUsed>
+void join_planes(const char* first, std::size_t plane_bytes, std::span<BinCount> bins) {
+  std::uint32_t bin = 0;
+  for (std::size_t index = 0; index < bins.size(); ++index) {
+    std::uint64_t word = 0;
+    for (std::size_t plane = 0; plane != kUsed; ++plane) {
+      word |= std::uint64_t{static_cast<unsigned char>(first[plane * plane_bytes + index])} << (8 * plane);
+    }
+    bin += static_cast<std::uint16_t>(word);
+    bins[index] = BinCount::of(bin % kernels::kBins, word >> kCountShift);
   }
-  return word;
 }
+
+constexpr auto kJoiners = []<std::size_t... kUsed>(std::index_sequence<kUsed...>) {
+  return std::array{&join_planes<kUsed>...};
+}(std::make_index_sequence<kPlanes + 1>());
 
 void read_bins(Decoder in, std::vector<model::TensorResult>& results) {
   std::vector<std::optional<std::uint16_t>> lengths(results.size());
@@ -143,19 +157,41 @@ void read_bins(Decoder in, std::vector<model::TensorResult>& results) {
     in(length);
     words += length.value_or(0);
   }
-  const std::string_view planes = in.take(in.next<std::uint8_t>() * words);
-  std::size_t index = 0;
+  const std::size_t used = in.next<std::uint8_t>();
+  if (used > kPlanes || (used == 0 && words > 0)) throw std::runtime_error("a step's bins are damaged");
+  const char* first = in.take(used * words).data();
   for (std::size_t i = 0; i < lengths.size(); ++i) {
     const auto& length = lengths[i];
     if (!length) continue;
-    auto& bins = results[i].bins.emplace(*length);
-    std::uint32_t bin = 0;
-    for (BinCount& entry : bins) {
-      const std::uint64_t word = word_at(planes, words, index++);
-      bin = (bin + static_cast<std::uint16_t>(word)) % kernels::kBins;
-      entry = BinCount::of(bin, word >> kCountShift);
-    }
+    kJoiners.at(used)(first, words, results[i].bins.emplace(*length));
+    first += *length;
   }
+}
+
+// Equal bytes give the same object for as long as anyone holds it. That spares decoding it at every step, and
+// those who follow a run know an unchanged schema by its address.
+std::shared_ptr<const model::Schema> shared_schema(std::string_view bytes) {
+  struct Known {
+    std::string bytes;
+    model::Schema schema;
+  };
+  static std::mutex mutex;
+  static std::unordered_map<std::size_t, std::weak_ptr<const Known>> by_hash;
+  const std::size_t hash = std::hash<std::string_view>()(bytes);
+  std::unique_lock lock(mutex);
+  const auto found = by_hash.find(hash);
+  std::shared_ptr<const Known> known = found == by_hash.end() ? nullptr : found->second.lock();
+  lock.unlock();
+  if (!known || known->bytes != bytes) {
+    Known decoded{std::string(bytes)};
+    Decoder in(bytes);
+    fields(in, decoded.schema);
+    known = std::make_shared<const Known>(std::move(decoded));
+    lock.lock();
+    std::erase_if(by_hash, [](const auto& entry) { return entry.second.expired(); });
+    by_hash[hash] = known;
+  }
+  return {known, &known->schema};
 }
 
 // Gives the record all but its schema and detail.
@@ -172,6 +208,7 @@ void restore(model::StepRecord& record, const model::StepSummary& step) {
   record.totals = step.totals;
   record.ranks = step.ranks;
   record.damage = step.damage;
+  record.scalars.reserve(step.scalars.size());
   for (const model::Scalar& scalar : step.scalars) record.scalars.push_back(scalar.value);
 }
 
@@ -192,13 +229,17 @@ void add_summary(std::string& entries, const model::StepSummary& step) { Encoder
 
 void add_detail(std::string& entries, const model::StepRecord& record) {
   Encoder out(entries);
-  out(record.sequence, record);
+  out(record.sequence);
+  out.framed([&] { out(record.schema, record.tensors); });  // what the summary does not hold
   out.framed([&] { add_bins(entries, record.tensors); });
 }
 
 std::vector<model::StepSummary> read_summaries(std::string_view block) {
   const std::string entries = decompress(block);
   std::vector<model::StepSummary> steps;
+  std::size_t count = 0;
+  for (Decoder in(entries); !in.at_end() && count < kUsualSteps; ++count) in.frame();
+  steps.reserve(count);
   for (Decoder in(entries); !in.at_end();) in(steps.emplace_back());
   return steps;
 }
@@ -211,8 +252,10 @@ model::StepRecord DetailBlock::read(const model::StepSummary& step, bool histogr
     in.frame();
     in.frame();
   }
-  auto record = in.next<model::StepRecord>();
-  if (!record.schema || record.schema->tensors.size() != record.tensors.size()) {
+  Decoder detail(in.frame());
+  model::StepRecord record{.schema = shared_schema(detail.frame())};
+  detail(record.tensors);
+  if (record.schema->tensors.size() != record.tensors.size()) {
     throw std::runtime_error("a step's detail is damaged");
   }
   const std::string_view bins = in.frame();
@@ -222,10 +265,14 @@ model::StepRecord DetailBlock::read(const model::StepSummary& step, bool histogr
   return record;
 }
 
-model::StepRecord record_without_detail(const model::StepSummary& step) {
-  model::Schema schema;
-  for (const model::Scalar& scalar : step.scalars) schema.scalar_names.push_back(scalar.name);
-  model::StepRecord record{.schema = std::make_shared<const model::Schema>(std::move(schema))};
+model::StepRecord record_without_detail(const model::StepSummary& step,
+                                        std::shared_ptr<const model::Schema>& known) {
+  if (!known || !std::ranges::equal(known->scalar_names, step.scalars, {}, {}, &model::Scalar::name)) {
+    model::Schema schema;
+    for (const model::Scalar& scalar : step.scalars) schema.scalar_names.push_back(scalar.name);
+    known = std::make_shared<const model::Schema>(std::move(schema));
+  }
+  model::StepRecord record{.schema = known};
   restore(record, step);
   return record;
 }

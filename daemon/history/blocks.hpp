@@ -30,8 +30,10 @@ class DetailBlock {
   std::size_t next_ = 0;
 };
 
-// What is left of a record without its detail. Its schema names only the scalars.
-model::StepRecord record_without_detail(const model::StepSummary& step);
+// What is left of a record without its detail. Its schema names only the scalars. It is `known`, which is
+// replaced when those have changed.
+model::StepRecord record_without_detail(const model::StepSummary& step,
+                                        std::shared_ptr<const model::Schema>& known);
 
 std::string encode_bucket(const StepBucket& bucket);
 StepBucket decode_bucket(std::string_view bytes);

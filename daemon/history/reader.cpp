@@ -89,6 +89,10 @@ std::string Reader::rule_state() const {
 
 std::vector<query::TensorName> Reader::tensor_names() const { return attempts_.back()->tensor_names(); }
 
+std::vector<WholeSteps> Reader::whole_steps(std::uint64_t after) const {
+  return attempts_.back()->whole_steps(after);
+}
+
 std::vector<query::StepRow> Reader::steps(const query::StepsQuery& query) const {
   std::vector<query::StepRow> rows;
   for (Attempt* attempt : attempts(query.range.attempt)) attempt->add_steps(query, rows);

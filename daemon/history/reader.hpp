@@ -19,6 +19,14 @@ struct RecordsQuery {
   query::StepRange range;
   std::uint64_t after = 0;  // a sequence number
   Depth depth = Depth::histograms;
+  query::StepRange detailed;  // steps outside it are read to the depth `totals`
+};
+
+// A block of detail, as stored.
+struct WholeSteps {
+  std::int64_t min_step = 0;
+  std::int64_t max_step = 0;
+  std::uint64_t bytes = 0;
 };
 
 // Unless `detail` is whole, the summary's has_detail is false and the record and its schema have no tensors.
@@ -29,8 +37,8 @@ struct StoredStep {
   std::int32_t attempt = 0;
 };
 
-// Returns whether to go on.
-using StepVisitor = std::function<bool(const StoredStep&)>;
+// Returns whether to go on. It may move from the step.
+using StepVisitor = std::function<bool(StoredStep&)>;
 
 // Sees the files as they were at one moment, and holds up their writer meanwhile: make one for each query.
 // Any call throws when a file is damaged. Sequence numbers count on through the attempts.
@@ -51,7 +59,8 @@ class Reader {
   [[nodiscard]] query::Series series(query::StepRange range, std::uint64_t buckets) const;
   [[nodiscard]] query::ScalarSeries scalars(query::StepRange range, std::uint64_t buckets) const;
   [[nodiscard]] query::StepTensors tensors(const query::TensorsQuery& query) const;
-  [[nodiscard]] std::vector<query::TensorName> tensor_names() const;  // of the last attempt
+  [[nodiscard]] std::vector<query::TensorName> tensor_names() const;             // of the last attempt
+  [[nodiscard]] std::vector<WholeSteps> whole_steps(std::uint64_t after) const;  // likewise
   [[nodiscard]] query::Grid grid(const query::GridQuery& query) const;
   [[nodiscard]] query::Distribution distribution(const query::DistributionQuery& query) const;
   [[nodiscard]] std::vector<model::Alert> alerts(std::uint64_t skip) const;

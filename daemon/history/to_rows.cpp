@@ -18,28 +18,6 @@ void add_figures(query::TensorRow& row, const model::TensorResult& result, doubl
   if (histogram) row.histogram = result.histogram(divisor);
 }
 
-}  // namespace
-
-query::StepRow row_of(const model::StepSummary& step, query::Detail detail) {
-  return {.step = step.step,
-          .loss = step.loss,
-          .loss_scale = step.scale_before,
-          .grad_norm = grad_norm_of(step),
-          .non_finite_count = step.totals.non_finite_count,
-          .skipped = step.skipped,
-          .placement = std::string(name_of(step.placement)),
-          .placement_reason = std::string(reason_for(step.placement)),
-          .gap_before = step.gap_before,
-          .detail = detail,
-          .sequence = step.sequence,
-          .time_ns = step.time_ns,
-          .scalars = step.scalars,
-          .loss_inferred = step.marks.loss_inferred,
-          .spiked = step.marks.spiked,
-          .complete = step.ranks.is_complete(),
-          .ranks = step.ranks.coverage};
-}
-
 std::vector<query::TensorRow> rows_of(const model::StepRecord& record, const query::TensorsQuery& query) {
   std::vector<query::TensorRow> rows;
   for (std::size_t i = 0; i < record.tensors.size(); ++i) {
@@ -71,6 +49,39 @@ kernels::Histogram pooled_gradients(const model::StepRecord& record) {
   }
   sum.take(all.bins.emplace());
   return all.histogram(model::divisor_for(record.scale_before.value_or(1))).value_or(kernels::Histogram());
+}
+
+}  // namespace
+
+query::StepRow row_of(const model::StepSummary& step, query::Detail detail) {
+  return {.step = step.step,
+          .loss = step.loss,
+          .loss_scale = step.scale_before,
+          .grad_norm = grad_norm_of(step),
+          .non_finite_count = step.totals.non_finite_count,
+          .skipped = step.skipped,
+          .placement = std::string(name_of(step.placement)),
+          .placement_reason = std::string(reason_for(step.placement)),
+          .gap_before = step.gap_before,
+          .detail = detail,
+          .sequence = step.sequence,
+          .time_ns = step.time_ns,
+          .scalars = step.scalars,
+          .loss_inferred = step.marks.loss_inferred,
+          .spiked = step.marks.spiked,
+          .complete = step.ranks.is_complete(),
+          .ranks = step.ranks.coverage};
+}
+
+query::StepTensors tensors_of(const model::StepRecord& record, const query::TensorsQuery& query,
+                              std::int32_t attempt) {
+  query::StepTensors answer{.step = record.step,
+                            .loss_scale = record.scale_before,
+                            .tensors = rows_of(record, query),
+                            .attempt = attempt};
+  if (query.pooled) answer.pooled = pooled_gradients(record);
+  for (query::TensorRow& row : answer.tensors) row.attempt = attempt;
+  return answer;
 }
 
 }  // namespace monitor::history

@@ -7,8 +7,7 @@ namespace monitor::history {
 
 query::StepRow row_of(const model::StepSummary& step, query::Detail detail);
 
-std::vector<query::TensorRow> rows_of(const model::StepRecord& record, const query::TensorsQuery& query);
-
-kernels::Histogram pooled_gradients(const model::StepRecord& record);
+query::StepTensors tensors_of(const model::StepRecord& record, const query::TensorsQuery& query,
+                              std::int32_t attempt);
 
 }  // namespace monitor::history

@@ -195,6 +195,18 @@ query::RankSeries Jobs::ranks(const std::string& run, const Peers& peers, query:
   return {};
 }
 
+std::optional<query::StepTensors> Jobs::tensors(const std::string& run, const Peers& peers,
+                                                const query::StepTensors& known,
+                                                const query::TensorsQuery& query) {
+  if (!known.step || (peers.empty() && read_alone(run))) return std::nullopt;
+  const Job job = find(run, peers).job;
+  for (const Launch& launch : job) {
+    if (is_merged(launch) && row_of(launch).attempt == known.attempt)
+      return merge_tensors(runs_, launch, *known.step, query);
+  }
+  return std::nullopt;
+}
+
 RunRow Jobs::remove(const std::string& run, const Peers& peers) {
   const auto [job, suffix] = find(run, peers);
   if (!suffix.empty()) throw NoSuchRun("a rank cannot be removed without its job");

@@ -39,6 +39,10 @@ class Jobs : public RunSinks {
   [[nodiscard]] Opened read(const std::string& run, const Peers& peers);
   [[nodiscard]] query::RankSeries ranks(const std::string& run, const Peers& peers, query::StepRange range,
                                         std::uint64_t buckets);
+  // For a step that a job's merged file has without its tensors. Empty unless its ranks still have them.
+  [[nodiscard]] std::optional<query::StepTensors> tensors(const std::string& run, const Peers& peers,
+                                                          const query::StepTensors& known,
+                                                          const query::TensorsQuery& query);
   query::RunRow remove(const std::string& run, const Peers& peers);
 
  private:

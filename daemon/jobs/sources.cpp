@@ -5,9 +5,16 @@
 
 #include "daemon/history/blocks.hpp"
 #include "daemon/history/bytes.hpp"
-#include "daemon/history/reader.hpp"
+#include "daemon/history/to_rows.hpp"
+#include "kernels/cpu/parallel.hpp"
 #include "libmonitor/query/client.hpp"
 #include "libmonitor/query/json.hpp"
+
+namespace monitor::history {
+
+void fields(auto& io, Is<WholeSteps> auto& b) { io(b.min_step, b.max_step, b.bytes); }
+
+}  // namespace monitor::history
 
 namespace monitor::daemon {
 namespace {
@@ -33,6 +40,7 @@ Batch decode(std::string_view bytes) {
   batch.alerts = query::Json<std::vector<model::Alert>>::read(in.frame());
   std::vector<model::StepSummary> steps = history::read_summaries(in.frame());
   history::DetailBlock details(in.frame());
+  in(batch.blocks);
   for (model::StepSummary& step : steps) {
     model::StepRecord record = step.has_detail ? details.read(step, true) : model::StepRecord();
     batch.steps.push_back({0, std::move(step), std::move(record)});
@@ -46,7 +54,11 @@ Batch fetch_batch(const Member& member, const BatchQuery& query) {
                            {{"file", member.row.id},
                             {"after", to_string(query.after)},
                             {"skip", to_string(query.skipped_alerts)},
-                            {"bytes", to_string(query.bytes)}}));
+                            {"bytes", to_string(query.bytes)},
+                            {"from", to_string(query.detailed.from)},
+                            {"to", to_string(query.detailed.to)},
+                            {"only", to_string(query.only_detailed ? 1 : 0)},
+                            {"blocks", to_string(query.lists_blocks ? 1 : 0)}}));
 }
 
 Batch load_batch(const std::filesystem::path& file, const BatchQuery& query) {
@@ -54,6 +66,7 @@ Batch load_batch(const std::filesystem::path& file, const BatchQuery& query) {
   const auto& head = reader.head();
   if (!head) return {};
   Batch batch{.alerts = reader.alerts(query.skipped_alerts)};
+  if (query.lists_blocks) batch.blocks = reader.whole_steps(query.after);
   if (query.bytes == 0) {
     batch.config = head->config;
     for (const model::ScaleDecision& first : reader.decisions(0)) {
@@ -62,9 +75,14 @@ Batch load_batch(const std::filesystem::path& file, const BatchQuery& query) {
     return batch;
   }
   std::size_t bytes = 0;
-  reader.for_each_step({.after = query.after}, [&](const history::StoredStep& stored) {
-    bytes += bytes_of(batch.steps.emplace_back(0, stored.summary, stored.record));
-    return bytes < query.bytes;
+  const history::RecordsQuery records{.range = query.only_detailed ? query.detailed : query::StepRange(),
+                                      .after = query.after,
+                                      .detailed = query.detailed};
+  reader.for_each_step(records, [&](history::StoredStep& stored) {
+    const model::RankStep& step =
+        batch.steps.emplace_back(0, std::move(stored.summary), std::move(stored.record));
+    bytes += bytes_of(step);
+    return bytes < query.bytes && (query.only_detailed || step.step.step < query.detailed.to);
   });
   return batch;
 }
@@ -108,6 +126,36 @@ Batch read_batch(Runs& runs, const Member& member, const BatchQuery& query) {
   return batch;
 }
 
+std::vector<Batch> read_batches(Runs& runs, std::span<const std::pair<const Member*, BatchQuery>> wanted,
+                                int threads) {
+  std::vector<Batch> batches(wanted.size());
+  kernels::cpu::parallel_for(wanted.size(), kernels::cpu::thread_count(threads),
+                             [&](std::size_t place, std::size_t) {
+                               batches[place] = read_batch(runs, *wanted[place].first, wanted[place].second);
+                             });
+  return batches;
+}
+
+std::optional<query::StepTensors> merge_tensors(Runs& runs, const Launch& launch, std::int64_t step,
+                                                const query::TensorsQuery& query) {
+  const BatchQuery one{.bytes = kMostBatchBytes, .detailed = {step, step}, .only_detailed = true};
+  const auto lacks_detail = [](const Batch& batch) {
+    return !batch.steps.empty() && !batch.steps.back().step.has_detail;
+  };
+  if (lacks_detail(read_batch(runs, launch.front(), one))) return std::nullopt;  // spares reading the others
+  std::vector<std::pair<const Member*, BatchQuery>> wanted;
+  wanted.reserve(launch.size());
+  for (const Member& member : launch) wanted.emplace_back(&member, one);
+  std::vector<model::RankStep> parts;
+  for (Batch& batch : read_batches(runs, wanted, 0)) {
+    if (lacks_detail(batch)) return std::nullopt;
+    if (!batch.steps.empty()) parts.push_back(std::move(batch.steps.back()));
+  }
+  if (parts.empty()) return std::nullopt;
+  return history::tensors_of(model::Merger(launch.front().row.world_size).merge(parts), query,
+                             row_of(launch).attempt);
+}
+
 std::string encode(const Batch& batch) {
   std::string summaries;
   std::string details;
@@ -117,7 +165,7 @@ std::string encode(const Batch& batch) {
   }
   std::string bytes;
   history::Encoder{bytes}(batch.config, batch.earlier_scale, query::to_json(batch.alerts),
-                          history::compress(summaries), history::compress(details));
+                          history::compress(summaries), history::compress(details), batch.blocks);
   return bytes;
 }
 

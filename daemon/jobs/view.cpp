@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "daemon/history/reader.hpp"
+#include "daemon/jobs/selection.hpp"
 #include "daemon/rules/wording.hpp"
 #include "kernels/core/formatted.hpp"
 #include "libmonitor/query/client.hpp"
@@ -22,7 +23,12 @@ constexpr auto kGathering = 2s;
 constexpr auto kLongestGathering = 10min;
 constexpr double kSilenceResolutionS = 3;  // each rank samples its use of the CPU at other moments
 constexpr std::uint64_t kBatchBytes = std::uint64_t{64} << 20;  // for all ranks together
-constexpr std::uint64_t kMostBatchBytes = std::uint64_t{4} << 20;
+// A rank's. Opening its file costs as much as reading a hundred steps' totals.
+constexpr std::uint64_t kLeastRankBytes = std::uint64_t{256} << 10;
+constexpr std::uint64_t kMostRankBytes = std::uint64_t{4} << 20;
+// A reader merges this many times `history.detail_mb` of the ranks' detail at one go: all of up to 18 ranks.
+constexpr std::uint64_t kMergedBudgets = 8;
+constexpr std::uint64_t kFewSteps = 16;  // these are merged whole without a look at their size
 
 auto key_of(const model::Alert& alert) {
   return std::tuple(alert.step, alert.rule, alert.severity, alert.rank);
@@ -143,7 +149,8 @@ bool JobView::pump(os::Clock::time_point deadline) try {
   const auto start = os::Clock::now();
   bool is_done = false;
   while (!is_done && os::Clock::now() < deadline) {
-    for (Track& track : aligner_.tracks | std::views::values) read(track);
+    if (!is_node_) select();
+    read(true);
     while (auto record = aligner_.next(os::wall_time_ns())) {
       recorder().append(std::move(*record));
       is_saved_ = false;
@@ -199,6 +206,7 @@ void JobView::start_over() {
     track.may_have_alerts = track.member.row.started_ns != 0;
   recorded_.clear();
   imports_.clear();
+  selected_until_ = 0;
   // A rank that is late again and again must not keep the daemon merging.
   next_start_ = os::Clock::now() + (merging_time_ > 1s ? 4 * merging_time_ : os::Clock::duration());
   merging_time_ = {};
@@ -233,14 +241,47 @@ Recorder& JobView::recorder() {
   return *recorder_;
 }
 
-void JobView::read(Track& track) {
-  if (!track.has_unread() && !track.may_have_alerts) return;
-  const std::uint64_t bytes = std::min(kBatchBytes / aligner_.tracks.size(), kMostBatchBytes);
-  Batch batch = read_batch(runs_, track.member,
-                           {track.cursor.sequence, track.alerts_read, track.has_unread() ? bytes : 0});
-  if (track.has_unread() && batch.steps.empty()) {
-    throw std::runtime_error(formatted("the file of rank {} has lost steps", track.cursor.rank));
+// Chooses among the steps that are not merged yet, once those of the last choice are.
+void JobView::select() {
+  const auto tracks = aligner_.tracks | std::views::values;
+  const auto lead =
+      std::ranges::find_if(tracks, [](const Track& track) { return track.member.row.started_ns != 0; });
+  if (lead == tracks.end() || (*lead).cursor.sequence < selected_until_) return;
+  const Track& track = *lead;
+  selected_until_ = track.member.row.steps + track.member.row.gap_steps;
+  selected_ = {{}};
+  if (selected_until_ <= track.cursor.sequence + kFewSteps) return;
+  read(false);
+  const Batch batch = read_batch(runs_, track.member, {.after = track.cursor.sequence, .lists_blocks = true});
+  selected_ = select_detail(batch.blocks, imports_,
+                            recorder().config().detail_bytes / aligner_.tracks.size() * kMergedBudgets);
+}
+
+// The ranks' new alerts, and `with_steps` a batch for each rank that has none waiting.
+void JobView::read(bool with_steps) {
+  const std::uint64_t bytes =
+      std::clamp(kBatchBytes / aligner_.tracks.size(), kLeastRankBytes, kMostRankBytes);
+  std::vector<std::pair<const Member*, BatchQuery>> wanted;
+  for (const Track& track : aligner_.tracks | std::views::values) {
+    const bool reads_steps = with_steps && track.has_unread();
+    if (!reads_steps && !track.may_have_alerts) continue;
+    const auto detailed = std::ranges::upper_bound(selected_.begin(), selected_.end() - 1,
+                                                   track.cursor.key.step, {}, &query::StepRange::to);
+    wanted.push_back(
+        {&track.member, {track.cursor.sequence, track.alerts_read, reads_steps ? bytes : 0, *detailed}});
   }
+  // A node's cores are its trainers'.
+  std::vector<Batch> batches = read_batches(runs_, wanted, is_node_ ? 1 : 0);
+  for (std::size_t place = 0; place < wanted.size(); ++place) {
+    const auto& [member, query] = wanted[place];
+    if (query.bytes > 0 && batches[place].steps.empty()) {
+      throw std::runtime_error(formatted("the file of rank {} has lost steps", member->row.rank));
+    }
+    take(aligner_.tracks.at(member->row.rank), std::move(batches[place]));
+  }
+}
+
+void JobView::take(Track& track, Batch batch) {
   std::ranges::move(batch.steps, std::back_inserter(track.queue));
   track.may_have_alerts = false;
   track.alerts_read += batch.alerts.size();

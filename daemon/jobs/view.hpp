@@ -51,7 +51,9 @@ class JobView {
   bool pump(os::Clock::time_point deadline);
   void prepare();
   void start_over();
-  void read(Track& track);
+  void select();
+  void read(bool with_steps);
+  void take(Track& track, Batch batch);
   void conclude();
   void judge_silence();
   void publish();
@@ -71,7 +73,9 @@ class JobView {
   bool is_saved_ = false;
   std::set<AlertKey> recorded_;
   std::set<AlertKey> stored_by_ranks_;
-  std::vector<model::Alert> imports_;  // from the ranks' files, for steps that are not merged yet
+  std::vector<model::Alert> imports_;           // from the ranks' files, for steps that are not merged yet
+  std::vector<query::StepRange> selected_{{}};  // the steps to merge with their tensors
+  std::uint64_t selected_until_ = 0;            // a sequence number of the lowest rank
   std::map<std::int32_t, Listener> listeners_;
   os::Clock::time_point last_attach_;
   os::Clock::time_point next_pump_;

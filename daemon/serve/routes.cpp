@@ -99,17 +99,31 @@ query::Form form(const Request& request) {
 
 // The reader is closed before the JSON is written, so the run's writer waits as little as it can.
 template <class Result, class... Parameters, class... Arguments>
-std::string read(const Served& served, const Request& request, Result (Reader::*ask)(Parameters...) const,
+Result result_of(const Served& served, const Request& request, Result (Reader::*ask)(Parameters...) const,
                  const Arguments&... arguments) {
   const std::vector<std::filesystem::path> files = opened(served, request).files;
-  Result result;
   try {
-    result = (Reader(files).*ask)(arguments...);
+    return (Reader(files).*ask)(arguments...);
   } catch (const std::exception& error) {
     throw std::runtime_error(formatted("cannot read {}{}: {}", files.front().string(),
                                        files.size() > 1 ? " or a later attempt" : "", error.what()));
   }
-  return to_json(result, form(request));
+}
+
+std::string read(const Served& served, const Request& request, const auto&... question) {
+  return to_json(result_of(served, request, question...), form(request));
+}
+
+std::string tensors(const Served& served, const Request& request) {
+  const query::TensorsQuery query{integer(request, "step"), text(request, "name"),
+                                  count(request, "histograms", 1, 0, 1) == 1, attempt(request),
+                                  count(request, "pooled", 0, 0, 1) == 1};
+  query::StepTensors answer = result_of(served, request, &Reader::tensors, query);
+  if (answer.detail != query::Detail::whole) {
+    if (auto merged = served.jobs.tensors(required(request, "run"), peers(request), answer, query))
+      answer = std::move(*merged);
+  }
+  return to_json(answer, form(request));
 }
 
 std::vector<query::Rule> rules_in_force(const Served& served, const Request& request) {
@@ -142,9 +156,12 @@ std::string status(const Served& served) {
 }
 
 std::string batch(const Served& served, const Request& request) {
-  constexpr std::int64_t kMostBytes = std::int64_t{64} << 20;
-  const BatchQuery query{count(request, "after", 0), count(request, "skip", 0),
-                         count(request, "bytes", 0, 0, kMostBytes)};
+  const BatchQuery query{count(request, "after", 0),
+                         count(request, "skip", 0),
+                         count(request, "bytes", 0, 0, kMostBatchBytes),
+                         range(request),
+                         count(request, "only", 0, 0, 1) == 1,
+                         count(request, "blocks", 0, 0, 1) == 1};
   return encode(read_batch(served.jobs.runs(), {{{.id = required(request, "file")}}}, query));
 }
 
@@ -199,13 +216,7 @@ std::optional<std::string> get(const Served& served, const Request& request) {
         query::DistributionQuery{required(request, "name"), text(request, "kind").value_or("gradient"),
                                  range(request), buckets(request)});
   }
-  if (path == "/v1/tensors") {
-    const bool histograms = count(request, "histograms", 1, 0, 1) == 1;
-    const bool pooled = count(request, "pooled", 0, 0, 1) == 1;
-    return read(served, request, &Reader::tensors,
-                query::TensorsQuery{integer(request, "step"), text(request, "name"), histograms,
-                                    attempt(request), pooled});
-  }
+  if (path == "/v1/tensors") return tensors(served, request);
   return std::nullopt;
 }
 

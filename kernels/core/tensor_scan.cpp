@@ -5,8 +5,10 @@
 #include <cstring>
 #include <limits>
 #include <stdexcept>
+#include <utility>
 
 #include "kernels/core/formatted.hpp"
+#include "kernels/core/placing.hpp"
 #include "kernels/core/scan.hpp"
 
 namespace monitor::kernels {
@@ -62,18 +64,20 @@ Quantile element_at(std::span<const Group> groups, std::uint64_t rank) {
   throw std::invalid_argument("the histogram holds fewer elements than the partial counts");
 }
 
-void check_shard(const Shard& shard, std::uint64_t count) {
-  require(shard.offset.size() == shard.shape.size() && shard.global_shape.size() == shard.shape.size(),
+using Axes = std::span<const std::int64_t>;
+
+void check_shard(Axes shape, Axes offset, Axes global_shape, std::uint64_t count) {
+  require(offset.size() == shape.size() && global_shape.size() == shape.size(),
           "the shard's shape, offset and global_shape need one value for each axis");
   std::uint64_t whole = 1;
-  for (std::size_t axis = 0; axis < shard.shape.size(); ++axis) {
-    if (!lies_within(shard.offset[axis], shard.shape[axis], shard.global_shape[axis])) {
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    if (!lies_within(offset[axis], shape[axis], global_shape[axis])) {
       throw std::invalid_argument(formatted("the shard lies outside global_shape on axis {}", axis));
     }
-    require(!__builtin_mul_overflow(whole, shard.global_shape[axis], &whole),
+    require(!__builtin_mul_overflow(whole, global_shape[axis], &whole),
             "global_shape has 2^64 elements or more");
   }
-  if (const std::uint64_t claimed = Layout::row_major(shard.shape).count(); claimed != count) {
+  if (const std::uint64_t claimed = Layout::row_major(shape).count(); claimed != count) {
     throw std::invalid_argument(
         formatted("the shard's shape has {} elements, but {} were scanned", claimed, count));
   }
@@ -128,20 +132,23 @@ std::optional<Quantile> TensorScan::quantile(double fraction, double scale) cons
                   between(below.high, above.high)};
 }
 
-TensorScan TensorScan::placed(const Shard& shard) const {
-  check_shard(shard, partial.count);
-  TensorScan result = *this;
+Partial placed(Partial partial, Axes shape, Axes offset, Axes global_shape) {
+  check_shard(shape, offset, global_shape, partial.count);
   // Placing keeps the order of the indices, so the winner of a tie stays the winner.
-  for (std::uint64_t* index :
-       {&result.partial.first_non_finite, &result.partial.argmin, &result.partial.argmax}) {
-    if (*index == kNoIndex) continue;
-    const std::vector<std::int64_t> at = coordinates_of(*index, shard.shape);
-    *index = 0;
-    for (std::size_t axis = 0; axis < at.size(); ++axis) {
-      *index = *index * shard.global_shape[axis] + shard.offset[axis] + at[axis];
+  for (std::uint64_t* index : {&partial.first_non_finite, &partial.argmin, &partial.argmax}) {
+    if (*index == kNoIndex || partial.count == 0) continue;
+    std::uint64_t rest = std::exchange(*index, 0);
+    std::uint64_t stride = 1;
+    for (std::size_t axis = shape.size(); axis-- > 0; stride *= global_shape[axis]) {
+      *index += (offset[axis] + rest % shape[axis]) * stride;
+      rest /= shape[axis];
     }
   }
-  return result;
+  return partial;
+}
+
+TensorScan TensorScan::placed(const Shard& shard) const {
+  return {kernels::placed(partial, shard.shape, shard.offset, shard.global_shape), bins};
 }
 
 TensorScan merge(const TensorScan& a, const TensorScan& b) {

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "kernels/core/formatted.hpp"
+#include "kernels/core/placing.hpp"
 #include "libmonitor/model/merge_plan.hpp"
 
 namespace monitor::model {
@@ -45,6 +46,7 @@ bool look_alike(const TensorResult& a, const TensorResult& b) {
 
 // Boyer and Moore's vote finds the majority, if there is one.
 std::vector<std::int32_t> dissenters(Parts parts, const Piece& piece) {
+  if (piece.holders.size() < 2) return {};
   const TensorResult* leader = nullptr;
   std::size_t lead = 0;
   for (const Holder holder : piece.holders) {
@@ -83,7 +85,7 @@ Holder representative(Parts parts, const Piece& piece) {
 // With the indices of the whole. `before` is how many elements are stacked ahead of it.
 Partial placed(const Partial& partial, const TensorInfo& tensor, std::uint64_t before) {
   if (!tensor.global_shape.empty() && tensor.global_shape != tensor.shape) {
-    return TensorResult{partial}.placed({tensor.shape, tensor.shard_offset, tensor.global_shape}).partial;
+    return kernels::placed(partial, tensor.shape, tensor.shard_offset, tensor.global_shape);
   }
   Partial moved = partial;
   for (std::uint64_t* index : {&moved.first_non_finite, &moved.argmin, &moved.argmax}) {

@@ -1,0 +1,58 @@
+"""A reader of a job that has more detail than it merges at one go."""
+
+import shutil
+
+import numpy as np
+import pytest
+from outputs_support import ctl
+from test_ranks import close, ranks_of, socket_of, submit
+
+from libmonitor._tensors import Place
+
+RANKS, STEPS, TENSORS, ELEMENTS, BAD_STEP = 64, 64, 64, 4, 7
+NAMES = [f"{place}".ljust(1000, "w") for place in range(TENSORS)]  # so long that a block holds few steps
+
+
+@pytest.fixture(scope="module")
+def values(monitor_dir):
+    """Of a job on two nodes, which nobody has read yet."""
+    config = monitor_dir / "config.yaml"
+    config.write_text("history: {detail_mb: 1}")
+    values = np.random.default_rng(0).normal(size=(STEPS, RANKS, TENSORS, ELEMENTS)).astype(np.float32)
+    values[BAD_STEP, RANKS - 1, 3, 2] = np.inf
+    runs = ranks_of("large", RANKS, range(RANKS // 2), config=config)
+    runs += ranks_of("large", RANKS, range(RANKS // 2, RANKS), config=config, directory=monitor_dir / "other")
+    for step in values:
+        for rank, run in enumerate(runs):
+            place = Place(False, (RANKS * ELEMENTS,), (rank * ELEMENTS,))
+            submit(run, {name: (shard, place) for name, shard in zip(NAMES, step[rank], strict=True)})
+    close(runs)
+    yield values.astype(np.float64)
+    ctl("--connect", socket_of(monitor_dir / "other"), "stop")
+
+
+@pytest.mark.parametrize("through", ["sockets", "one folder"])
+def test_it_keeps_all_totals_and_the_tensors_that_matter_and_fetches_the_rest(
+    through, values, monitor_dir, monitorctl
+):
+    nodes = []
+    if through == "sockets":
+        nodes = [f"--connect={socket_of(history)}" for history in (monitor_dir, monitor_dir / "other")]
+    else:
+        ctl("stop")
+        shutil.rmtree(monitor_dir / "merged")
+        for file in (monitor_dir / "other").glob("*.db"):
+            shutil.copy(file, monitor_dir)
+    steps = monitorctl(*nodes, "steps", "large")
+    norms = [None if np.isinf(step).any() else pytest.approx(np.linalg.norm(step)) for step in values]
+    assert [row["grad_norm"] for row in steps] == norms
+    assert (steps[BAD_STEP]["detail"], steps[-1]["detail"]) == ("whole", "whole")
+
+    left_out = [row["step"] for row in steps if row["detail"] != "whole"]
+    assert STEPS / 4 < len(left_out) < STEPS * 3 / 4
+    for step in (left_out[0], left_out[-1], STEPS - 1):
+        tensors = monitorctl(*nodes, "tensors", "large", "--step", step)
+        wholes = values[step].transpose(1, 0, 2).reshape(TENSORS, -1)
+        assert [row["l2_norm"] for row in tensors] == pytest.approx(np.linalg.norm(wholes, axis=1))
+        assert [row["argmax"] for row in tensors] == list(wholes.argmax(axis=1))
+        assert {sum(row["histogram"]["counts"]) for row in tensors} == {RANKS * ELEMENTS}
