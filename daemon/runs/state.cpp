@@ -25,7 +25,9 @@ bool is_alive(const history::Head& head, std::int64_t now_ns) {
 }  // namespace
 
 std::optional<bool> is_alive_here(const history::Head& head) {
-  if (!head.process_birth || head.run.host != os::host_name()) return std::nullopt;
+  if (!head.process_birth || head.run.host != os::host_name() || !os::was_born_here(*head.process_birth)) {
+    return std::nullopt;
+  }
   return head.process_birth == os::process_birth(head.run.pid);
 }
 

@@ -3,9 +3,12 @@
 #include <sys/utsname.h>
 
 #include <array>
+#include <boost/hash2/fnv1a.hpp>
 #include <charconv>
 #include <cstdio>
 #include <ctime>
+#include <filesystem>
+#include <fstream>
 #include <string_view>
 
 #include "libmonitor/os/descriptor.hpp"
@@ -50,6 +53,22 @@ class ProcessStatus {
   bool is_missing_ = false;
 };
 
+constexpr int kTickBits = 36;  // 21 years
+
+// Names this boot and this PID namespace, in the bits above a birth's ticks.
+std::int64_t process_space() {
+  static const std::int64_t space = [] {
+    std::string name;
+    std::ifstream("/proc/sys/kernel/random/boot_id") >> name;
+    std::error_code ignored;
+    name += std::filesystem::read_symlink("/proc/self/ns/pid", ignored).string();
+    boost::hash2::fnv1a_32 hash;
+    hash.update(name.data(), name.size());
+    return std::int64_t{hash.result() >> (kTickBits - 31)};
+  }();
+  return space;
+}
+
 }  // namespace
 
 std::string host_name() {
@@ -60,8 +79,12 @@ std::string host_name() {
 
 std::optional<std::int64_t> process_birth(std::int64_t pid) {
   const ProcessStatus status(pid);
-  return status.field(ProcessStatus::kState) == "Z" ? std::nullopt : status.number(ProcessStatus::kStartTime);
+  const auto ticks = status.number(ProcessStatus::kStartTime);
+  if (!ticks || status.field(ProcessStatus::kState) == "Z") return std::nullopt;
+  return process_space() << kTickBits | (*ticks & ((std::int64_t{1} << kTickBits) - 1));
 }
+
+bool was_born_here(std::int64_t birth) { return birth >> kTickBits == process_space(); }
 
 Condition condition_of(std::int64_t pid) noexcept {
   constexpr std::int64_t kExiting = 4;  // PF_EXITING: closing a CUDA context keeps a process here for a while

@@ -9,8 +9,12 @@ namespace monitor::os {
 
 std::string host_name();
 
-// When a living process started, in ticks since boot, which tells it from a later one with the same pid.
+// When and where a living process started, which tells it from any other with the same pid. Histories store
+// it.
 std::optional<std::int64_t> process_birth(std::int64_t pid);
+
+// Whether its pid means anything here. A container may share the host's name and not its processes.
+bool was_born_here(std::int64_t birth);
 
 enum class Condition : std::uint8_t { running, stopped, gone };  // gone from the moment it begins to exit
 

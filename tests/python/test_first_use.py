@@ -110,3 +110,18 @@ assert libmonitor.history(run)["step"] == [0]
     subprocess.run(
         [sys.executable, "-c", script], cwd=monitor_dir.parent, env=environment, check=True, timeout=60
     )
+
+
+def test_a_run_in_a_container_with_the_hosts_name_is_not_taken_for_dead(tmp_path, monitor_dir, monitorctl):
+    # Under another path the history has a daemon of its own, as it has with a container's own /tmp.
+    container = ["unshare", "--pid", "--kill-child", "--mount-proc", "sh", "-ec"]
+    mount = f"mount --bind {monitor_dir} {tmp_path}"
+    if subprocess.run([*container, mount], capture_output=True, check=False).returncode != 0:
+        pytest.skip("this user cannot make a PID namespace")
+    script = "import libmonitor; run = libmonitor.Run('boxed'); print(flush=True); input()"
+    command = [*container, f'{mount}; MONITOR_DIR={tmp_path} "$0" -c "$1"', sys.executable, script]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as trainer:
+        trainer.stdout.readline()
+        state = monitorctl("show", "boxed")[0]["state"]
+        trainer.communicate(b"\n", timeout=60)
+    assert state == "running"
