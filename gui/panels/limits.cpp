@@ -109,7 +109,11 @@ std::string condition_of(const query::Rule& rule) {
     words += (&glob == &rule.tensors.front() ? " of " : ", ") + glob;
   if (rule.above) words += " above " + bound_text(rule, *rule.above);
   if (rule.below) words += (rule.above ? " or below " : " below ") + bound_text(rule, *rule.below);
-  if (rule.relative) words += " its baseline";
+  if (rule.relative && (rule.above || rule.below)) words += " its baseline";
+  if (rule.deviations) {
+    words += rule.above || rule.below ? ", by " + brief(rule.deviations) + "σ"
+                                      : " " + brief(rule.deviations) + "σ from its baseline";
+  }
   return rule.for_steps > 1 ? words + " for " + counted(rule.for_steps, "step") : words;
 }
 

@@ -205,7 +205,7 @@ void TensorNow::draw(Frame& frame, const TensorKey& key, Box box) {
   if (!tensor->histogram) return say(box, "This histogram was not stored.");
   if (tensor->histogram->counts.empty()) return say(box, "No element is finite and non-zero.");
   Shown shown{*tensor->histogram};
-  if (tensor->kind == "gradient")
+  if (tensor->kind == "gradient" || tensor->kind == "local_gradient")
     shown.loss_scale = model::divisor_for(snapshot.tensors.loss_scale.value_or(1));
   if (const query::RunRow* run = frame.other_run()) {
     const query::TensorRow* other = find(frame.ask_about(*run, other_run_, key.name, step, read), key);

@@ -14,6 +14,7 @@ WHEEL_UP = 4
 RULES = """
 alerts:
   - {name: big-mlp, tensors: "*.mlp.weight", metric: l2_norm, above: 5, severity: critical}
+  - {name: odd-entropy, metric: scalar.entropy, relative: true, deviations: 9, optional: true}
 """
 
 
@@ -266,6 +267,12 @@ def test_no_text_is_cut_off_or_covers_another(desktop, tmp_path, view, scale):
     texts = read_transcript(tmp_path / "text")
     assert len(texts) > 50 and not any(text.words.startswith("Loading") for text in texts)
     assert blemishes(texts) == []
+
+
+def test_the_rules_are_spelled_out_with_their_deviations(desktop, tmp_path):
+    assert screenshot(tmp_path, "--view", "run", "--size", "1600x1600").returncode == 0
+    lines = [text.words for text in read_transcript(tmp_path / "text")]
+    assert "scalar.entropy 9σ from its baseline" in lines  # noqa: RUF001
 
 
 def test_text_that_does_not_fit_is_noticed(desktop, tmp_path):
