@@ -113,7 +113,6 @@ def test_python_snippets_run(device):
         if "MonitorCallback" in text:  # slow to import, and callbacks_test.py has the same calls
             compile(text, page, "exec")
             continue
-        text = text.replace('.plot("step", "grad_norm")', '[["step", "grad_norm"]]')  # needs matplotlib
         exec(compile(text, page, "exec"), python_context(device))
 
 
