@@ -64,12 +64,13 @@ class CudaDevice : public Device {
 
   void set_inputs(std::span<const kernels::ScanInput> inputs) override {
     scanner_.set_inputs(inputs);
-    scanner_.prepare(stream_.get());
     finder_.set_inputs(inputs);
-    finder_.prepare(stream_.get());
   }
 
   std::size_t scan(std::span<std::byte> output) override {
+    // Only now, since any earlier launch would cost the trainer two more context switches.
+    scanner_.prepare(stream_.get());
+    finder_.prepare(stream_.get());
     const cuda::ScanTarget target{.output = registration_.on_device(output.data()),
                                   .bytes = output.size(),
                                   .screen = finder_.screen_with_alarm()};

@@ -49,11 +49,16 @@ class Lane {
       // Read first: the messages that a step depends on were sent before it became ready.
       const std::uint64_t ticket = load(hand_off_.ready);
       const bool is_ready = hand_off_.is_open(ticket);
-      const unsigned readable = is_ready ? 1 : pause();
+      // The trainer's host is mostly ahead, so tensors that have moved are found while its GPU still works.
+      const std::uint64_t next = load(hand_off_.done) / 2 + 1;
+      const bool has_moved = !is_ready && next <= load(hand_off_.offered) && plan_of(next) != plan_;
+      const unsigned readable = is_ready || has_moved ? 1 : pause();
       if ((readable & 1U) != 0) read_messages();
       if (socket_.at_end() || (readable & 2U) != 0) return;
       if (is_ready) {
         answer(ticket);
+      } else if (has_moved) {
+        if (hand_off_.is_open(next)) adopt(plan_of(next));
       } else if (!has_offers() && os::Clock::now() > last_active_ + patience()) {
         socket_.send({Message::Type::idle});
         return;
@@ -106,13 +111,17 @@ class Lane {
     }
   }
 
-  void answer(std::uint64_t ticket) {
-    last_wait_ = os::Clock::now() - last_answer_;
+  [[nodiscard]] protocol::Span plan_of(std::uint64_t ticket) const {
     const protocol::Span plan = memory_->offers[ticket % protocol::kOffers];
     protocol::fence();
     if (load(hand_off_.offered) - ticket >= protocol::kOffers - 1)
       throw std::runtime_error("the trainer is too far ahead");
-    if (plan != plan_) adopt(plan);
+    return plan;
+  }
+
+  void answer(std::uint64_t ticket) {
+    last_wait_ = os::Clock::now() - last_answer_;
+    if (const protocol::Span plan = plan_of(ticket); plan != plan_) adopt(plan);
 
     protocol::DetailRing& ring = memory_->worker_detail;
     const std::uint64_t position = ring.reserve(detail_bytes_ + kernels::kMaxDamageBytes);

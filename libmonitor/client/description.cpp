@@ -42,10 +42,6 @@ void check_shard(const monitor_tensor& tensor) {
   }
 }
 
-bool has_valid_role(const monitor_tensor& tensor) {
-  return tensor.role >= MONITOR_ROLE_AUTO && tensor.role <= MONITOR_ROLE_REPLICA;
-}
-
 // Activations and local gradients differ from rank to rank.
 bool is_replica(const monitor_tensor& tensor, bool is_first_rank) {
   if (tensor.role != MONITOR_ROLE_AUTO) return tensor.role != MONITOR_ROLE_OWNER;
@@ -56,7 +52,8 @@ bool is_replica(const monitor_tensor& tensor, bool is_first_rank) {
 kernels::ScanInput input_of(const monitor_tensor& tensor) {
   checked_name(tensor.name, "a tensor");
   if (!model::is_tensor_kind(tensor.kind)) refuse(tensor, formatted("{} is not a monitor_kind", tensor.kind));
-  if (!has_valid_role(tensor)) refuse(tensor, formatted("{} is not a monitor_role", tensor.role));
+  if (tensor.role < MONITOR_ROLE_AUTO || tensor.role > MONITOR_ROLE_REPLICA)
+    refuse(tensor, formatted("{} is not a monitor_role", tensor.role));
   const monitor_view given{tensor.data, tensor.device, tensor.dtype,
                            tensor.rank, tensor.shape,  tensor.strides};
   const kernels::TensorView view = view_of(&given, subject_of(tensor));
@@ -71,33 +68,14 @@ bool is_absent(const monitor_tensor& tensor) {
   return tensor.data == nullptr && std::ranges::count(axes(tensor, tensor.shape), 0) == 0;
 }
 
-// So short that a call of memcmp would be most of the work.
-bool same_axes(Axes known, Axes given) {
-  return std::ranges::equal(known, given, [](auto a, auto b) { return a == b; });
-}
-
 bool matches(const monitor_tensor& tensor, const model::TensorInfo& info, bool is_first_rank) {
   return info.is_replica == is_replica(tensor, is_first_rank) &&
          info.is_presumed == (info.is_replica && tensor.role == MONITOR_ROLE_AUTO) &&
          std::strcmp(info.name.c_str(), tensor.name) == 0 && static_cast<int>(info.dtype) == tensor.dtype &&
          static_cast<int>(info.kind) == tensor.kind && info.absent == is_absent(tensor) &&
-         same_axes(info.shape, axes(tensor, tensor.shape)) &&
-         same_axes(info.global_shape, axes(tensor, tensor.global_shape)) &&
-         same_axes(info.shard_offset, axes(tensor, tensor.shard_offset));
-}
-
-// Whether a tensor that has not been checked differs from a valid one by no more than a valid address.
-bool is_like(const monitor_tensor& tensor, const model::TensorInfo& info, const kernels::TensorView& view,
-             monitor_device device, bool is_first_rank) {
-  if (tensor.name == nullptr || !has_valid_role(tensor) || tensor.rank != std::ssize(info.shape) ||
-      !matches(tensor, info, is_first_rank) || (tensor.data == nullptr) != (view.data == nullptr) ||
-      !same_device(tensor.device, device) ||
-      (reinterpret_cast<std::uintptr_t>(tensor.data) & (size_of(view.dtype) - 1)) != 0) {
-    return false;
-  }
-  if (tensor.data == nullptr) return true;
-  if (tensor.strides == nullptr) return view.layout == kernels::Layout::row_major(info.shape);
-  return same_axes(Axes(view.layout.strides).first(tensor.rank), axes(tensor, tensor.strides));
+         std::ranges::equal(info.shape, axes(tensor, tensor.shape)) &&
+         std::ranges::equal(info.global_shape, axes(tensor, tensor.global_shape)) &&
+         std::ranges::equal(info.shard_offset, axes(tensor, tensor.shard_offset));
 }
 
 model::TensorInfo info_of(const monitor_tensor& tensor) {
@@ -170,12 +148,13 @@ std::string_view checked_name(const char* name, const char* of_what) {
 // Most steps differ from the last in their values, and perhaps their addresses. The rest is known to be
 // valid.
 bool Description::follow_addresses(std::span<const monitor_tensor> tensors) {
-  if (tensors.size() != inputs_.size() || !device_) return false;
+  if (!device_ || !known_.are_like(tensors)) return false;
   bool moved = false;
   for (std::size_t place = 0; place < tensors.size(); ++place) {
-    const monitor_tensor& tensor = tensors[place];
-    if (!is_like(tensor, schema_.tensors[place], inputs_[place].view, *device_, is_first_rank_)) return false;
-    moved |= tensor.data != inputs_[place].view.data;
+    const kernels::TensorView& view = inputs_[place].view;
+    if (tensors[place].data == view.data) continue;
+    if (reinterpret_cast<std::uintptr_t>(tensors[place].data) % size_of(view.dtype) != 0) return false;
+    moved = true;
   }
   if (!moved) return true;
   for (std::size_t place = 0; place < tensors.size(); ++place) inputs_[place].view.data = tensors[place].data;
@@ -205,6 +184,7 @@ void Description::update(const monitor_step_info& step) {
 
   if (schema_version_ == 0 || !same_scalars || !std::ranges::equal(tensors, schema_.tensors, is_known))
     replace_schema(step);
+  known_.assign(tensors);
   device_ = device;
   is_reduced_ = is_reduced;
   if (inputs_version_ == 0 || next_inputs_ != inputs_) {

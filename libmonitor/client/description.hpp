@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "kernels/core/scan.hpp"
+#include "libmonitor/client/known_tensors.hpp"
 #include "libmonitor/model/schema.hpp"
 
 namespace monitor::client {
@@ -38,6 +39,7 @@ class Description {
   bool is_first_rank_ = true;
   bool is_reduced_ = false;
   std::optional<monitor_device> device_;
+  KnownTensors known_;
   model::Schema schema_;
   std::vector<std::byte> encoded_schema_;
   std::vector<kernels::ScanInput> inputs_;
