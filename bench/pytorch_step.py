@@ -1,8 +1,9 @@
 """Times libmonitor.torch beside PyTorch: a monitored step, watched training, host time and the scaler."""
 
 import argparse
-import copy
+import contextlib
 import dataclasses
+import functools
 import gc
 import math
 import statistics
@@ -17,10 +18,11 @@ from torch import Tensor, nn
 from torch.nn.utils import clip_grad_norm_, get_total_norm
 
 import libmonitor
-from libmonitor.torch import GradScaler, Watcher, watch
+from libmonitor.torch import GradScaler, Watcher, _hooks, watch
 
 Work = Callable[[], object]
 WARM_UP_S = 0.6  # lets the daemon's worker start and map the memory
+TRAINING_ROUNDS = 14
 
 
 class Idle(torch.optim.Optimizer):
@@ -141,50 +143,57 @@ def scaler_step(bench: Bench, model: nn.Module) -> list[object]:
     return [*row, place]
 
 
-def training_step(
-    workload: models.Workload, size: int, micro_batches: int
-) -> tuple[Work, torch.optim.Optimizer]:
+@contextlib.contextmanager
+def timed_hooks() -> Iterator[list[float]]:
+    """Collects the seconds of each call from PyTorch into the watcher."""
+    tell, seconds = _hooks._tell, []
+
+    def timed(event: str, *arguments: object) -> None:
+        started = time.perf_counter()
+        tell(event, *arguments)
+        seconds.append(time.perf_counter() - started)
+
+    _hooks._tell = timed
+    try:
+        yield seconds
+    finally:
+        _hooks._tell = tell
+
+
+def training(bench: Bench, workload: models.Workload, sizes: list[int], micro_batches: int) -> list[object]:
+    """Plain and watched rounds of one model take turns, so that the card's clocks drift for both alike."""
     parameters = list(workload.model.parameters())
     optimizer = torch.optim.AdamW(parameters, lr=1e-4, fused=True)
-    batch = workload.batch(size)
+    batches = [workload.batch(2 if bench.tiny else size) for size in sizes]
+    run = watch(workload.model, optimizer)
+    (watcher,) = _hooks.listeners
 
-    def step() -> None:
+    def step(batch: dict[str, Tensor]) -> None:
         optimizer.zero_grad()
         for _ in range(micro_batches):
             torch.autograd.backward(workload.loss(batch) / micro_batches)
         clip_grad_norm_(parameters, 1.0)
         optimizer.step()
 
-    return step, optimizer
-
-
-def training(bench: Bench, workload: models.Workload, size: int, micro_batches: int) -> list[object]:
-    """Two copies take turns, so that the card's clocks and temperature drift for both alike."""
-    size = 2 if bench.tiny else size
-    plain, _ = training_step(
-        dataclasses.replace(workload, model=copy.deepcopy(workload.model)), size, micro_batches
-    )
-    watched, optimizer = training_step(workload, size, micro_batches)
-    run = watch(workload.model, optimizer)
-
-    def take_turns() -> tuple[float, float]:
-        return bench.once_ms(plain), bench.once_ms(watched)
+    def round_ms(is_watched: bool) -> float:
+        _hooks.listeners[:] = [watcher] if is_watched else []
+        return statistics.mean(bench.once_ms(functools.partial(step, batch)) for batch in batches)
 
     # The daemon takes over once the gradients have stopped moving to new memory and its worker has started.
-    for _ in range(1 if bench.tiny else 12):
-        take_turns()
-    rounds = [take_turns() for _ in range(2 if bench.tiny else 25)]
-    slower = [100 * (after / before - 1) for before, after in rounds]
-    medians = map(statistics.median, zip(*rounds, strict=True))
+    for _ in range(1 if bench.tiny else math.ceil(14 / len(sizes))):
+        round_ms(True)
+    plain_ms, slower, hooks_us = [], [], []
+    for turn in range(2 if bench.tiny else TRAINING_ROUNDS):
+        with timed_hooks() as seconds:
+            times = {is_watched: round_ms(is_watched) for is_watched in (turn % 2 == 0, turn % 2 == 1)}
+        plain_ms.append(times[False])
+        slower.append(100 * (times[True] / times[False] - 1))
+        hooks_us.append(1e6 * sum(seconds) / len(sizes))
+    _hooks.listeners[:] = [watcher]
+    shown = str(sizes[0]) if len(set(sizes)) == 1 else f"{min(sizes)} to {max(sizes)}"
     spread = "{0:.2f} to {2:.2f}".format(*statistics.quantiles(slower))
-    return [
-        workload.name,
-        f"{micro_batches} x {size}",
-        *medians,
-        statistics.median(slower),
-        spread,
-        closed(run),
-    ]
+    medians = [statistics.median(each) for each in (plain_ms, slower, hooks_us)]
+    return [workload.name, f"{micro_batches} x {shown}", *medians[:2], spread, medians[2], closed(run)]
 
 
 def host_time(bench: Bench, placement: str) -> list[object]:
@@ -251,12 +260,17 @@ def main() -> None:
 
     print_head(
         "A training step under bfloat16 autocast, watched with the default settings",
-        "Model | Batches | Plain, ms | Watched, ms | Slower, % | Quartiles, % | Placement",
+        "Model | Batches | Plain, ms | Slower, % | Quartiles, % | In the hooks, µs | Placement",
     )
-    for build, size, micro_batches in ((models.gpt2, 16, 1), (models.gpt2, 4, 8), (models.vit, 256, 1)):
+    for build, sizes, micro_batches in (
+        (models.gpt2, [16] * 6, 1),
+        (models.gpt2, [4] * 2, 8),
+        (models.gpt2, [16, 12, 18, 14, 20], 1),  # the gradients move at every step
+        (models.vit, [256] * 5, 1),
+    ):
         gc.collect()
         torch.cuda.empty_cache()
-        print_row(training(bench, build(bench.device), size, micro_batches))
+        print_row(training(bench, build(bench.device), sizes, micro_batches))
 
 
 if __name__ == "__main__":

@@ -7,11 +7,10 @@
 
 #include "kernels/core/scan.hpp"
 #include "kernels/cuda/damage.hpp"
+#include "kernels/cuda/warp.hpp"
 
 namespace monitor::kernels::cuda {
 namespace damage {
-
-inline constexpr unsigned kLanes = 32;
 
 struct Findings {
   StepSearch step;
@@ -58,22 +57,22 @@ __device__ inline void sum_up(DamageMemory& memory, const AxisSearch& axis, Slic
   constexpr unsigned kInFlight = 8;
   auto* const cells = reinterpret_cast<unsigned long long*>(memory.cells.data() + axis.first_cell);
   const std::uint32_t count = axis.cell_count();
-  const unsigned lane = threadIdx.x % kLanes;
+  const unsigned lane = threadIdx.x % kWarpSize;
   SliceTally own;
-  for (std::uint32_t first = lane; first < count; first += kInFlight * kLanes) {
+  for (std::uint32_t first = lane; first < count; first += kInFlight * kWarpSize) {
     std::uint64_t weights[kInFlight];
 #pragma unroll
     for (unsigned turn = 0; turn < kInFlight; ++turn) {
-      weights[turn] = first + turn * kLanes < count ? __ldcg(cells + first + turn * kLanes) : 0;
+      weights[turn] = first + turn * kWarpSize < count ? __ldcg(cells + first + turn * kWarpSize) : 0;
     }
 #pragma unroll 1
     for (unsigned turn = 0; turn < kInFlight; ++turn) {
-      if (weights[turn] != 0) cells[first + turn * kLanes] = 0;
-      own.add(first + turn * kLanes, weights[turn]);
+      if (weights[turn] != 0) cells[first + turn * kWarpSize] = 0;
+      own.add(first + turn * kWarpSize, weights[turn]);
     }
   }
 #pragma unroll 1
-  for (unsigned turn = 0; turn < kLanes; ++turn) {
+  for (unsigned turn = 0; turn < kWarpSize; ++turn) {
     if (lane == turn && own.affected > 0) whole.add(own);
     __syncwarp();
   }
@@ -101,8 +100,7 @@ __device__ inline std::optional<std::size_t> search_damage(DamageMemory& memory,
   }
   if (!damage::finishes_last(memory)) return std::nullopt;
 
-  for (std::uint32_t slot = threadIdx.x / damage::kLanes; slot < slots;
-       slot += kDamageThreads / damage::kLanes) {
+  for (std::uint32_t slot = threadIdx.x / kWarpSize; slot < slots; slot += kDamageThreads / kWarpSize) {
     const TensorSearch& tensor = findings.step.tensors[slot / kDamageAxes];
     if (slot % kDamageAxes >= tensor.axis_count) continue;
     damage::sum_up(memory, tensor.axes[slot % kDamageAxes],

@@ -217,9 +217,10 @@ __device__ inline void shorten_totals(const ScanArguments& arguments) {
 
 __device__ inline void finish_list(const ScanArguments& arguments, const ScanOutput& output) {
   Totals& totals = block().warp_totals[0];
-  if (arguments.task_count > 2 * kBlockThreads) shorten_totals(arguments);
-  const std::uint32_t left = arguments.task_count > 2 * kBlockThreads ? kBlockThreads : arguments.task_count;
-  merge_in_block(arguments.totals, left, block().warp_totals, totals);
+  const bool is_long = arguments.task_count > 2 * kBlockThreads;
+  if (is_long) shorten_totals(arguments);
+  merge_in_block(arguments.totals, is_long ? kBlockThreads : arguments.task_count, block().warp_totals,
+                 totals);
   if (threadIdx.x == 0) {
     *arguments.progress = 0;
     const std::size_t wanted = bins_offset(arguments.task_count) + block().list_bins * sizeof(BinCount);

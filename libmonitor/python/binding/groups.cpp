@@ -51,6 +51,37 @@ Tensor missing_gradient(Reader& reader, nb::handle parameter, const Label& label
   return tensor;
 }
 
+// `parameter.grad`. A list's parameters mostly share a type, whose getter is then looked up once.
+class GradientGetter {
+ public:
+  nb::object operator()(nb::handle parameter) {
+    if (!parameter.type().is(type_)) learn(parameter.type());
+    if (get_ == nullptr) return nb::getattr(parameter, name());
+    PyObject* const gradient = get_(descriptor_.ptr(), parameter.ptr(), type_.ptr());
+    if (gradient == nullptr) throw nb::python_error();
+    return nb::steal(gradient);
+  }
+
+ private:
+  static nb::handle name() {
+    static const nb::handle grad = PyUnicode_InternFromString("grad");
+    return grad;
+  }
+
+  void learn(nb::handle type) {
+    type_ = nb::borrow(type);
+    descriptor_ = nb::getattr(type, name(), nb::none());
+    const bool is_plain = Py_IS_TYPE(descriptor_.ptr(), &PyGetSetDescr_Type) &&
+                          nb::type_get_slot(type, Py_tp_getattro) == PyObject_GenericGetAttr;
+    get_ = is_plain ? reinterpret_cast<descrgetfunc>(nb::type_get_slot(descriptor_.type(), Py_tp_descr_get))
+                    : nullptr;
+  }
+
+  nb::object type_;
+  nb::object descriptor_;
+  descrgetfunc get_ = nullptr;
+};
+
 }  // namespace
 
 const char* Members::keep_name(nb::handle name) {
@@ -64,7 +95,6 @@ Member& Members::add(nb::handle object, const Label& label, monitor_kind kind, n
 }
 
 void Members::add_group(nb::handle group) {
-  static const nb::handle grad = PyUnicode_InternFromString("grad");
   const nb::tuple names(nb::getattr(group, "names"));
   const nb::tuple tensors(nb::getattr(group, "tensors"));
   const monitor_kind kind = kind_of(group.attr("kind"));
@@ -81,10 +111,11 @@ void Members::add_group(nb::handle group) {
     places = static_cast<const Place*>(bytes.data());
   }
   list_.reserve(list_.size() + count);
+  GradientGetter gradient_of;
   for (Py_ssize_t place = 0; place < count; ++place) {
     const Label label{"tensor", text_of(PyTuple_GetItem(names.ptr(), place))};
     const nb::handle given = PyTuple_GetItem(tensors.ptr(), place);
-    const nb::object gradient = read_grad ? nb::getattr(given, grad) : nb::object();
+    const nb::object gradient = read_grad ? gradient_of(given) : nb::object();
     Tensor& tensor = add(read_grad ? gradient : given, label, kind, convert).tensor;
     if (read_grad && !tensor.owner.is_valid()) tensor = missing_gradient(reader_, given, label);
     tensor.split_complex(label);

@@ -44,13 +44,28 @@ nb::object make_stats(nb::handle type, const monitor_tensor_scan& scan) {
               nb::bytes(&scan, used_bytes(scan)));
 }
 
-// The scan's output, in host memory.
-struct Output {
-  std::unique_ptr<std::byte[]> data;
-  std::size_t bytes;
-};
+// Copying room for every bin from a GPU would take longer than the scan. Gradients fill some 300 a tensor.
+constexpr std::size_t kUsualBins = 512;
 
-Output scan_share(Share& share) {
+// False when a histogram found no room in `bytes` of output.
+bool scan_into(nb::list& results, const Member* first, nb::handle type, Share& share, monitor_scan_plan* plan,
+               const monitor_context& context, std::size_t bytes) {
+  Work& work = share.work;
+  const auto output = std::make_unique_for_overwrite<std::byte[]>(bytes);
+  void* const written = work.on_gpu() ? work.scratch(bytes) : output.get();
+  call_without_gil(monitor_scan, plan, written, bytes, &context);
+  if (work.on_gpu()) work.read(written, bytes, output.get());
+
+  const auto scan = std::make_unique_for_overwrite<monitor_tensor_scan>();
+  for (std::size_t place = 0; place < share.members.size(); ++place) {
+    check(monitor_scan_read_tensor(output.get(), bytes, share.members.size(), place, scan.get()));
+    if (scan->has_histogram == 0) return false;
+    results[share.members[place] - first] = make_stats(type, *scan);
+  }
+  return true;
+}
+
+void scan_share(nb::list& results, const Member* first, nb::handle type, Share& share) {
   Work& work = share.work;
   const auto views = share.views(&Tensor::view);
   monitor_scan_plan* created = nullptr;
@@ -58,15 +73,15 @@ Output scan_share(Share& share) {
   const Plan plan(created, monitor_scan_plan_destroy);
   monitor_scan_sizes sizes{};
   check(monitor_scan_plan_sizes(plan.get(), &sizes));
-
-  Output output{std::make_unique_for_overwrite<std::byte[]>(sizes.output_bytes), sizes.output_bytes};
   monitor_context context = work.context();
   context.scratch = work.scratch(sizes.scratch_bytes);
   context.scratch_bytes = sizes.scratch_bytes;
-  void* const written = work.on_gpu() ? work.scratch(output.bytes) : output.data.get();
-  call_without_gil(monitor_scan, plan.get(), written, output.bytes, &context);
-  if (work.on_gpu()) work.read(written, output.bytes, output.data.get());
-  return output;
+
+  const std::size_t usual_bytes =
+      sizes.least_output_bytes + (MONITOR_SCAN_BINS + kUsualBins * views.size()) * sizeof(std::uint64_t);
+  const bool tries_less = work.on_gpu() && usual_bytes < sizes.output_bytes;
+  if (tries_less && scan_into(results, first, type, share, plan.get(), context, usual_bytes)) return;
+  scan_into(results, first, type, share, plan.get(), context, sizes.output_bytes);
 }
 
 nb::object stats(nb::handle tensors, nb::handle type) {
@@ -75,15 +90,8 @@ nb::object stats(nb::handle tensors, nb::handle type) {
   members.add_any(tensors);
   nb::list results;
   for (std::size_t place = 0; place < members.list().size(); ++place) results.append(nb::none());
-  const auto scan = std::make_unique_for_overwrite<monitor_tensor_scan>();
-  for (Share& share : shares_of(reader, members.list())) {
-    const Output output = scan_share(share);
-    for (std::size_t place = 0; place < share.members.size(); ++place) {
-      check(
-          monitor_scan_read_tensor(output.data.get(), output.bytes, share.members.size(), place, scan.get()));
-      results[share.members[place] - members.list().data()] = make_stats(type, *scan);
-    }
-  }
+  for (Share& share : shares_of(reader, members.list()))
+    scan_share(results, members.list().data(), type, share);
   return producer_of(tensors).framework.is_valid() ? nb::object(results[0]) : results;
 }
 
