@@ -45,6 +45,16 @@ def test_every_field_matches_numpy(place, dtype):
 
 
 @pytest.mark.parametrize("place", PLACES)
+def test_a_list_whose_values_fill_most_bins_keeps_every_histogram(place):
+    powers = np.exp2(np.linspace(-120, 120, 4000))
+    stored = rounded(np.concatenate([powers, -powers]))
+    for found in libmonitor.stats([put(stored, place) for _ in range(5)]):
+        counts = np.array(found.histogram.counts)
+        assert counts.sum() == 8000
+        assert np.count_nonzero(counts) > 3800
+
+
+@pytest.mark.parametrize("place", PLACES)
 def test_numbers_that_broke_other_tools(place):
     def scan(values, dtype="float32"):
         return libmonitor.stats(put(rounded(values, dtype), place))

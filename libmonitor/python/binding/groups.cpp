@@ -1,6 +1,7 @@
 #include "libmonitor/python/binding/groups.hpp"
 
 #include <algorithm>
+#include <memory>
 #include <string_view>
 
 namespace monitor::python {
@@ -33,6 +34,20 @@ const char* text_of(nb::handle name) {
   if (std::ssize(std::string_view(text)) != size)
     Label{"the name", text}.refuse(nb::exception_type::value_error, "it has a NUL character");
   return text;
+}
+
+using Texts = std::vector<const char*>;
+
+// A trainer passes the same long tuple at every step, and perhaps short ones beside it.
+std::shared_ptr<const Texts> texts_of(const nb::tuple& names) {
+  constexpr std::size_t kFewestKept = 32;
+  static auto& kept = *new std::pair<nb::object, std::shared_ptr<const Texts>>;  // the GIL guards it
+  if (kept.first.is(names)) return kept.second;
+  auto texts = std::make_shared<Texts>();
+  texts->reserve(names.size());
+  for (const nb::handle name : names) texts->push_back(text_of(name));
+  if (texts->size() >= kFewestKept) kept = {names, texts};
+  return texts;
 }
 
 bool is_tensor(nb::handle object) { return producer_of(object).framework.is_valid(); }
@@ -95,16 +110,17 @@ Member& Members::add(nb::handle object, const Label& label, monitor_kind kind, n
 }
 
 void Members::add_group(nb::handle group) {
-  const nb::tuple names(nb::getattr(group, "names"));
-  const nb::tuple tensors(nb::getattr(group, "tensors"));
-  const monitor_kind kind = kind_of(group.attr("kind"));
-  const bool read_grad = nb::cast<bool>(group.attr("read_grad"));
-  const nb::object convert = group.attr("convert");
+  const auto fields = nb::cast<nb::tuple>(group);       // by place, since a name would first be made a str
+  const auto names = nb::tuple(nb::handle(fields[0]));  // from any sequence
+  const auto tensors = nb::tuple(nb::handle(fields[1]));
+  const monitor_kind kind = kind_of(fields[2]);
+  const bool read_grad = nb::cast<bool>(fields[3]);
+  const nb::object convert = fields[4];
   const auto count = static_cast<Py_ssize_t>(tensors.size());
   if (std::ssize(names) != count) throw nb::value_error("a group needs as many names as tensors");
   kept_names_.push_back(names);
   const Place* places = nullptr;
-  if (const nb::object packed = group.attr("places"); !packed.is_none()) {
+  if (const nb::object packed = fields[5]; !packed.is_none()) {
     const nb::bytes bytes(kept_names_.emplace_back(packed));
     if (bytes.size() != count * sizeof(Place))
       throw nb::value_error("a group needs as many places as tensors");
@@ -112,8 +128,9 @@ void Members::add_group(nb::handle group) {
   }
   list_.reserve(list_.size() + count);
   GradientGetter gradient_of;
+  const std::shared_ptr<const Texts> texts = texts_of(names);
   for (Py_ssize_t place = 0; place < count; ++place) {
-    const Label label{"tensor", text_of(PyTuple_GetItem(names.ptr(), place))};
+    const Label label{"tensor", (*texts)[place]};
     const nb::handle given = PyTuple_GetItem(tensors.ptr(), place);
     const nb::object gradient = read_grad ? gradient_of(given) : nb::object();
     Tensor& tensor = add(read_grad ? gradient : given, label, kind, convert).tensor;

@@ -3,9 +3,10 @@
 import functools
 import gc
 import weakref
+from collections.abc import Sequence
 from typing import Any
 
-from torch import fx, nn
+from torch import Tensor, fx, nn
 from torch.optim import Optimizer
 
 from libmonitor.torch import _hooks
@@ -55,18 +56,24 @@ class Discovery(_hooks.Listener):
         _hooks.install()
         _hooks.listeners.append(self)
 
-    def before_backward(self) -> None:
-        new, self._new = self._new, []
-        for optimizer in filter(None, (reference() for reference in new)):
-            self._adopt(optimizer)
+    def before_backward(self, losses: Sequence[Tensor]) -> None:
+        for loop in self._new_loops():
+            loop.before_backward(losses)
 
-    def before_step(self, optimizer: Optimizer) -> None:
-        self.before_backward()
+    def before_step(self, optimizer: Optimizer, has_gradients: bool) -> None:
+        for loop in self._new_loops():
+            loop.before_step(optimizer, has_gradients)
 
     def failed(self, error: Exception) -> None:
         say(f"a model is not watched: {error}")
 
-    def _adopt(self, optimizer: Optimizer) -> None:
+    def _new_loops(self) -> list[Loop]:
+        """They were not yet listening when the current event began."""
+        new, self._new = self._new, []
+        return [loop for held in new if (optimizer := held()) and (loop := self._adopt(optimizer))]
+
+    def _adopt(self, optimizer: Optimizer) -> Loop | None:
+        new = None
         if not any(loop.gradients.share_of(optimizer) for loop in loops()):
             model = _model_of(optimizer)
             if model is None:
@@ -76,5 +83,6 @@ class Discovery(_hooks.Listener):
                 )
             self._runs += 1
             name = self._name if self._runs == 1 else f"{self._name}-{self._runs}"
-            Loop(model, [optimizer], name=name, activations=self._activations)
+            new = Loop(model, [optimizer], name=name, activations=self._activations)
         self.saw_watcher = True
+        return new

@@ -35,9 +35,9 @@ class Listener:
     # Set while an optimizer evaluates its closure once more, which is no new step.
     deaf = False
 
-    def before_backward(self) -> None: ...
+    def before_backward(self, losses: Sequence[Tensor]) -> None: ...
 
-    def after_backward(self, losses: Sequence[Tensor]) -> None: ...
+    def after_backward(self) -> None: ...
 
     def before_clip(self, parameters: Sequence[Tensor]) -> None: ...
 
@@ -47,7 +47,8 @@ class Listener:
     def after_edit(self) -> None:
         """Gradients were unscaled or clipped."""
 
-    def before_step(self, optimizer: Optimizer) -> None: ...
+    def before_step(self, optimizer: Optimizer, has_gradients: bool) -> None:
+        """With a closure the gradients do not exist yet, and `before_use` follows. Otherwise this is both."""
 
     def after_step(self, optimizer: Optimizer) -> None:
         """Also follows a step that a scaler skipped."""
@@ -89,14 +90,16 @@ def _wrap_backward(backward: Callable[..., None]) -> Callable[..., None]:
         thread = threading.get_ident()
         if thread in busy_threads or torch._C._current_graph_task_id() != -1:
             return backward(tensors, grad_tensors, *args, **kwargs)
-        _tell("before_backward")
+        roots = (
+            () if grad_tensors is not None else tensors if isinstance(tensors, list | tuple) else [tensors]
+        )
+        _tell("before_backward", [root for root in roots if isinstance(root, Tensor)])
         busy_threads.add(thread)
         try:
             backward(tensors, grad_tensors, *args, **kwargs)
         finally:
             busy_threads.remove(thread)
-        roots = tensors if isinstance(tensors, list | tuple) else [tensors]
-        _tell("after_backward", [root for root in roots if isinstance(root, Tensor) and grad_tensors is None])
+        _tell("after_backward")
 
     return wrapper
 
@@ -171,14 +174,14 @@ def _takes_closure_first(step: Callable[..., Any]) -> bool:
 def _before_step(optimizer: Optimizer, args: tuple[Any, ...], kwargs: dict[str, Any]) -> _Arguments | None:
     if not listeners:
         return None
-    _tell("before_step", optimizer)
-    # With a closure the gradients do not exist yet. `args` begins with the optimizer.
-    if callable(kwargs.get("closure")):
-        return args, {**kwargs, "closure": _wrap_closure(optimizer, kwargs["closure"])}
-    if len(args) > 1 and callable(args[1]) and _takes_closure_first(type(optimizer).step):
-        return (args[0], _wrap_closure(optimizer, args[1]), *args[2:]), kwargs
-    _tell("before_use", optimizer, None)
-    return None
+    wrapped: _Arguments | None = None
+    if kwargs and callable(kwargs.get("closure")):
+        wrapped = args, {**kwargs, "closure": _wrap_closure(optimizer, kwargs["closure"])}
+    elif len(args) > 1 and callable(args[1]) and _takes_closure_first(type(optimizer).step):
+        # `args` begins with the optimizer.
+        wrapped = (args[0], _wrap_closure(optimizer, args[1]), *args[2:]), kwargs
+    _tell("before_step", optimizer, wrapped is None)
+    return wrapped
 
 
 def _after_step(optimizer: Optimizer, *_: object) -> None:

@@ -20,7 +20,9 @@ _MOST_NAME_BYTES = 1000
 
 def _snapshot(value: Tensor) -> Tensor:
     """The user may change the tensor in place, and a CUDA graph may reuse its memory."""
-    return local_shard(value.detach()).to(torch.float64, copy=True).reshape(())
+    value = local_shard(value.detach())
+    copy = value.clone() if value.dtype is torch.float32 else value.to(torch.float64, copy=True)
+    return copy.reshape(()) if copy.ndim else copy
 
 
 def _checked(name: str, value: object) -> Value:
@@ -62,6 +64,7 @@ class Scalars:
     def __init__(self) -> None:
         self._logged: dict[str, Value] = {}
         self._backward_sum: Tensor | None = None
+        self._tentative_sum: Tensor | None = None
         self._clock_at_scan = -1
         self._last_loss_was_inferred = False  # whoever logs in time may log before the forward pass, too
 
@@ -82,14 +85,20 @@ class Scalars:
         self._logged.update(checked)
         return is_late
 
-    def add_backward(self, losses: Sequence[Tensor]) -> None:
-        for loss in losses:
-            if self._backward_sum is None:
-                self._backward_sum = _snapshot(loss)
+    def begin_backward(self, losses: Sequence[Tensor]) -> None:
+        """Adds now what may count later, since the thread's caches are cold after a backward pass."""
+        total = self._backward_sum
+        for loss in losses if "loss" not in self._logged else ():
+            if loss.numel() != 1 or loss.is_complex():  # backward is about to refuse it
+                continue
+            if total is None:
+                total = _snapshot(loss)
             else:
-                self._backward_sum += on_device(
-                    local_shard(loss.detach()).reshape(()), self._backward_sum.device
-                )
+                total = total.double() + on_device(local_shard(loss.detach()).reshape(()), total.device)
+        self._tentative_sum = total
+
+    def count_backward(self) -> None:
+        self._backward_sum = self._tentative_sum
 
     def discard_backward(self) -> None:
         self._backward_sum = None
@@ -97,7 +106,8 @@ class Scalars:
     def take(self) -> tuple[dict[str, Value], Tensor | None]:
         """What was logged, and the sum of the backward calls' losses, still scaled."""
         logged, self._logged = self._logged, {}
-        backward_sum, self._backward_sum = self._backward_sum, None
+        backward_sum = self._backward_sum
+        self._backward_sum = self._tentative_sum = None
         self._clock_at_scan = _autograd_clock()
         self._last_loss_was_inferred = backward_sum is not None and "loss" not in logged
         return logged, backward_sum

@@ -46,15 +46,15 @@ class ScalerLoop(Loop):
             if share is not None:
                 owner._verdict_for(share)
 
-    def after_backward(self, losses: Sequence[Tensor]) -> None:
-        super().after_backward(losses)
+    def after_backward(self) -> None:
+        super().after_backward()
         owner = self._owner()
         if owner is not None and not owner.is_enabled():
             for share in self.gradients.shares():
                 if share.stage is Stage.SCANNED:  # clipped between micro-batches, so that verdict is stale
                     share.stage = Stage.FRESH
 
-    def before_use(self, optimizer: Optimizer, scaler: torch.amp.GradScaler | None) -> None:
+    def _observe(self, share: Share | None, scaler: torch.amp.GradScaler | None) -> None:
         pass
 
 

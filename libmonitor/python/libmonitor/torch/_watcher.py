@@ -131,16 +131,17 @@ class Loop(_hooks.Listener):
         if self._await_replays is not None and self.run.active:
             self._await_replays()
 
-    def before_backward(self) -> None:
+    def before_backward(self, losses: Sequence[Tensor]) -> None:
         if self.gradients.notice_clearing():
             self._scalars.discard_backward()
             if self._local is not None:
                 self._local.clear()
+        self._scalars.begin_backward(losses)
 
-    def after_backward(self, losses: Sequence[Tensor]) -> None:
+    def after_backward(self) -> None:
         reached = [share.reached() for share in self.gradients.shares()]
         if any(reached):
-            self._scalars.add_backward(losses)
+            self._scalars.count_backward()
         if self._outputs is not None:
             self._outputs.end_pass()
 
@@ -155,10 +156,12 @@ class Loop(_hooks.Listener):
             if share.stage is Stage.SCANNED:
                 share.changed()
 
-    def before_step(self, optimizer: Optimizer) -> None:
+    def before_step(self, optimizer: Optimizer, has_gradients: bool) -> None:
         share = self.gradients.share_of(optimizer)
         if share is not None and share.stepper is None:
             share.stepper = id(optimizer)
+        if has_gradients:
+            self._observe(share, None)
 
     def after_step(self, optimizer: Optimizer) -> None:
         share = self.gradients.share_of(optimizer)
@@ -179,12 +182,15 @@ class Loop(_hooks.Listener):
         group, shares = self.gradients.select(due)
         device = due.device()
         logged, backward_sum = self._scalars.take()
-        is_inferred = "loss" not in logged and backward_sum is not None
         loss = logged.pop("loss", backward_sum)
+        is_inferred = loss is backward_sum is not None
         scalars = learning_rates(self.gradients.optimizers_of(shares))
         if not self._is_capturing(device):  # a captured sample would be taken at every replay
-            scalars.update(self.weights.scalars(group))
-        scalars.update(logged)
+            scalars |= self.weights.scalars(group)
+        scalars |= logged
+        for name, value in scalars.items():
+            if type(value) is not float:
+                scalars[name] = on_device(value, device)
         step = self._step
         if not callable(step):
             self._step = None
@@ -198,7 +204,7 @@ class Loop(_hooks.Listener):
             loss=None if loss is None else on_device(loss, device),
             loss_inferred=is_inferred,
             loss_is_scaled=is_inferred,
-            scalars={name: on_device(value, device) for name, value in scalars.items()},
+            scalars=scalars,
             step=step() if callable(step) else step,
             **step_options,
         )
