@@ -50,6 +50,42 @@ void find_ranges(const Panel& panel, Ranges& ranges) {
   }
 }
 
+// `count` is not 0. The last vector overlaps those before it.
+template <bool kSmallest, typename Real, typename Tag>
+std::size_t find_best_by(Tag tag, const Real* values, std::size_t count) {
+  constexpr std::size_t kLanes = hn::MaxLanes(Tag());
+  const auto load = [&](std::size_t place)
+                        HWY_ATTR { return hn::LoadU(tag, values + std::min(place, count - kLanes)); };
+  const auto better = [](auto a, auto b) HWY_ATTR { return kSmallest ? hn::Min(a, b) : hn::Max(a, b); };
+  auto best = load(0);
+  auto has_nan = hn::IsNaN(best);
+  for (std::size_t place = 0; place < count; place += 2 * kLanes) {
+    const auto a = load(place);
+    const auto b = load(place + kLanes);
+    best = better(best, better(a, b));
+    has_nan = hn::Or(has_nan, hn::IsEitherNaN(a, b));
+  }
+  best = !hn::AllFalse(tag, has_nan) ? hn::NaN(tag)
+         : kSmallest                 ? hn::MinOfLanes(tag, best)
+                                     : hn::MaxOfLanes(tag, best);
+  for (std::size_t place = 0; place < count; place += kLanes) {
+    const auto x = load(place);
+    const auto found = hn::Or(hn::Eq(x, best), hn::IsNaN(x));
+    if (!hn::AllFalse(tag, found))
+      return std::min(place, count - kLanes) + hn::FindKnownFirstTrue(tag, found);
+  }
+  return 0;  // another thread has changed the values
+}
+
+template <typename Real>
+std::size_t find_best(const Real* values, std::size_t count, bool smallest) {
+  const auto by = [&](auto tag) HWY_ATTR {
+    return smallest ? find_best_by<true>(tag, values, count) : find_best_by<false>(tag, values, count);
+  };
+  constexpr hn::ScalableTag<Real> kWhole;
+  return count >= hn::MaxLanes(kWhole) ? by(kWhole) : by(hn::CappedTag<Real, 1>());
+}
+
 template <int kOrder>
 void sum_powers(const Panel& panel, LaneSums& sums) {
   for (std::size_t lane = 0; lane < panel.lanes; lane += kStep) {
@@ -77,7 +113,8 @@ void sum_powers(const Panel& panel, LaneSums& sums) {
   }
 }
 
-constexpr PanelLoops kLoops{widen, find_ranges, sum_powers<2>, sum_powers<4>};
+constexpr PanelLoops kLoops{widen,         find_ranges,  find_best<float>, find_best<double>,
+                            sum_powers<2>, sum_powers<4>};
 
 }  // namespace
 }  // namespace monitor::kernels::cpu::reduce::HWY_NAMESPACE

@@ -36,6 +36,10 @@ struct LaneSums {
 struct PanelLoops {
   void (*widen)(const std::byte* first, DType dtype, std::int64_t stride, std::size_t count, double* out);
   void (*find_ranges)(const Panel& panel, Ranges& ranges);
+  // These two give the place of the first NaN, or else of the first greatest or least value. They need no
+  // panel.
+  std::size_t (*find_best_float)(const float* values, std::size_t count, bool smallest);
+  std::size_t (*find_best_double)(const double* values, std::size_t count, bool smallest);
   void (*sum_to_squares)(const Panel& panel, LaneSums& sums);
   void (*sum_to_fourth_powers)(const Panel& panel, LaneSums& sums);
 };

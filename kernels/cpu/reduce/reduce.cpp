@@ -17,6 +17,8 @@ namespace {
 
 constexpr std::uint64_t kAlongElements = 1024;    // of a panel, which fits the L1 cache
 constexpr std::uint64_t kAcrossElements = 16896;  // enough rows to pay for merging each lane
+constexpr std::uint64_t kRunBytes = 16384;        // searched twice, the second time in the L1 cache
+constexpr std::uint64_t kShortestRun = 32;
 constexpr std::uint64_t kRowsAhead = 4;
 constexpr std::uint64_t kTaskElements = 1 << 17;
 constexpr std::uint64_t kEnoughTasks = 256;
@@ -191,9 +193,14 @@ void reduce_across(Source source, const Goal& goal, std::span<typename Goal::Par
   }
 }
 
-// The results take turns, so that those that share cache lines find them still there.
+bool is_interleaved(const Reduction& reduction) {
+  const auto& [kept_length, kept_strides] = reduction.kept.axes[0];
+  return kept_length.value > 1 &&
+         std::abs(kept_strides[kOffset]) < std::abs(reduction.reduced.axes[0].strides[kOffset]);
+}
+
 template <typename Goal>
-void reduce_along(Source source, const Goal& goal, std::span<typename Goal::Partial> found) {
+void take_turns(Source source, const Goal& goal, std::span<typename Goal::Partial> found) {
   const Range results = source.results;
   const Range elements = source.elements;
   double* values = source.work.values.data();
@@ -212,6 +219,52 @@ void reduce_along(Source source, const Goal& goal, std::span<typename Goal::Part
   }
 }
 
+// Searches the one result's elements where they lie. Indices rise along a run of the innermost axis.
+template <typename Real>
+void search_runs(const Source& source, const ExtremeGoal& goal,
+                 std::size_t (*find_best)(const Real*, std::size_t, bool), Extreme& found) {
+  const IndexedWalk& walk = source.reduction.reduced;
+  const auto& length = walk.axes[0].length;
+  const Real* base = reinterpret_cast<const Real*>(source.reduction.data) +
+                     source.reduction.kept.offsets_of(source.results.first)[kOffset];
+  const std::uint64_t end = source.elements.first + source.elements.count;
+  for (std::uint64_t first = source.elements.first; first < end;) {
+    const std::uint64_t count =
+        std::min({end - first, length.value - length.divide(first).remainder, kRunBytes / sizeof(Real)});
+    const Real* values = base + walk.offsets_of(first)[kOffset];
+    const std::size_t place = find_best(values, count, goal.smallest);
+    const double best = values[place];
+    found =
+        merge(found, source.extreme_at(goal.smallest ? -best : best, source.results.first, first + place));
+    first += count;
+  }
+}
+
+// Returns whether the elements are of a kind that needs no panel.
+bool search_in_place(const Source& source, const ExtremeGoal& goal, Extreme& found) {
+  const auto& [length, strides] = source.reduction.reduced.axes[0];
+  const DType dtype = source.reduction.dtype;
+  if (strides[kOffset] != 1 || length.value < kShortestRun) return false;
+  if (dtype == DType::float32) search_runs(source, goal, source.loops.find_best_float, found);
+  if (dtype == DType::float64) search_runs(source, goal, source.loops.find_best_double, found);
+  return dtype == DType::float32 || dtype == DType::float64;
+}
+
+// Results that share cache lines take turns, so that each finds them still there. Others go one by one, which
+// the hardware's look-ahead follows.
+template <typename Goal>
+void reduce_along(Source source, const Goal& goal, std::span<typename Goal::Partial> found) {
+  if (is_interleaved(source.reduction)) return take_turns(source, goal, found);
+  const std::uint64_t first = source.results.first;
+  for (std::size_t result = 0; result < found.size(); ++result) {
+    source.results = {first + result, 1};
+    if constexpr (std::is_same_v<Goal, ExtremeGoal>) {
+      if (search_in_place(source, goal, found[result])) continue;
+    }
+    take_turns(source, goal, found.subspan(result, 1));
+  }
+}
+
 // A task is one part of the elements of one group of results.
 struct Tasks {
   bool across;
@@ -222,9 +275,8 @@ struct Tasks {
 };
 
 Tasks tasks_for(const Reduction& reduction) {
-  const auto& [kept_length, kept_strides] = reduction.kept.axes[0];
-  const bool interleaved = kept_length.value > 1 && std::abs(kept_strides[kOffset]) <
-                                                        std::abs(reduction.reduced.axes[0].strides[kOffset]);
+  const auto& kept_length = reduction.kept.axes[0].length;
+  const bool interleaved = is_interleaved(reduction);
   Tasks tasks{.across = reduction.result_count > 1 &&
                         (reduction.reduced_count < 48 || (interleaved && kept_length.value >= kLaneGroup))};
   const std::uint64_t wanted = tasks.across  ? kMostLanes
