@@ -87,6 +87,7 @@ std::pair<std::string, ImU32> connection_of(const Frame& frame) {
     case Connection::connecting:
       return {"○ connecting" + there, ink.dim};
     case Connection::connected:
+      if (frame.snapshot.is_overdue) return {"▲ no answer yet", ink.warning};
       if (frame.snapshot.absent.empty()) return {"● connected" + there, ink.good};
       return {formatted("▲ {} of {} away", frame.snapshot.absent.size(), host), ink.warning};
     default:

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <future>
 
 namespace monitor::gui {
 namespace {
@@ -10,6 +11,7 @@ using os::Clock;
 
 constexpr std::chrono::milliseconds kLivePeriod{50};
 constexpr std::chrono::milliseconds kListPeriod{1000};
+constexpr std::chrono::seconds kPatience{2};
 
 }  // namespace
 
@@ -48,6 +50,15 @@ std::optional<Snapshot> Feed::read(const View& view, const Snapshot& known, bool
   return next;
 }
 
+void Feed::publish(std::shared_ptr<const Snapshot> snapshot) {
+  {
+    const std::lock_guard lock(mutex_);
+    if (snapshot == latest_) return;
+    latest_ = std::move(snapshot);
+  }
+  on_change_();
+}
+
 void Feed::poll(const std::stop_token& stop) {
   Clock::time_point list_due = Clock::now();
   std::unique_lock lock(mutex_);
@@ -59,13 +70,17 @@ void Feed::poll(const std::stop_token& stop) {
     const Clock::time_point start = Clock::now();
     const bool relist = start >= list_due || known->connection != Connection::connected;
     if (relist) list_due = start + kListPeriod;
-    if (auto next = read(view, *known, relist, stop)) {
-      auto snapshot = std::make_shared<const Snapshot>(std::move(*next));
-      lock.lock();
-      latest_ = std::move(snapshot);
-      lock.unlock();
-      on_change_();
+    // A daemon that is stopped or swamped takes the question, and says nothing until the client gives up.
+    auto answer =
+        std::async(known->connection == Connection::connected ? std::launch::async : std::launch::deferred,
+                   [&] { return read(view, *known, relist, stop); });
+    if (answer.wait_for(kPatience) == std::future_status::timeout) {
+      auto overdue = std::make_shared<Snapshot>(*known);
+      overdue->is_overdue = true;
+      publish(std::move(overdue));
     }
+    std::optional<Snapshot> next = answer.get();
+    publish(next ? std::make_shared<const Snapshot>(std::move(*next)) : known);
 
     lock.lock();
     const bool eager = latest_->live() && latest_->connection == Connection::connected;

@@ -21,6 +21,7 @@ class Feed {
   [[nodiscard]] std::shared_ptr<const Snapshot> latest() const;
 
  private:
+  void publish(std::shared_ptr<const Snapshot> snapshot);
   void poll(const std::stop_token& stop);
   std::optional<Snapshot> read(const View& view, const Snapshot& known, bool relist,
                                const std::stop_token& stop);

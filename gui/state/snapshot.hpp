@@ -15,6 +15,7 @@ enum class Connection : std::uint8_t { connecting, connected, lost };
 struct Snapshot {
   View view;
   Connection connection = Connection::connecting;
+  bool is_overdue = false;          // the daemon has not yet answered a question of some seconds ago
   std::string problem;              // why the connection is lost, or the run cannot be shown
   std::vector<std::string> absent;  // why some of several daemons are left out
 

@@ -69,9 +69,11 @@ def test_every_view_is_drawn_while_the_daemon_does_not_answer(open_window, monit
             window.press(key, "Left")
             window.see(shown)
         window.see_step(19 - len(views))
+        window.see("▲ no answer yet")
     finally:
         os.kill(daemon, signal.SIGCONT)
     window.see(f"Step {19 - len(views)}")
+    window.see("● connected")
 
 
 def test_nothing_is_drawn_while_nothing_changes(open_window):
