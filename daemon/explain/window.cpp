@@ -1,6 +1,7 @@
 #include "daemon/explain/window.hpp"
 
 #include <algorithm>
+#include <array>
 #include <map>
 
 namespace monitor::explain {
@@ -39,11 +40,49 @@ Role role_of(const query::TensorName& tensor) {
   return tensor.kind == name_of(model::TensorKind::activation) ? Role::activation : Role::other_tensor;
 }
 
-// Stands in for the steps of a wide column. Taking turns a quarter of the way in from its extremes gives a
-// baseline about the centre and the spread that the steps themselves would.
-double typical_of(double least, double greatest, std::size_t turn) {
-  if (!(least > 0)) return turn % 2 == 0 ? least : greatest;
-  return least * std::pow(greatest / least, turn % 2 == 0 ? 0.25 : 0.75);
+// What each step of a grid's cell shows, by turns. For a wide column, values a quarter of the way in from its
+// extremes give a baseline about the centre and the spread that the steps themselves would.
+std::array<Sample, 2> samples_of(const query::Grid& grid, std::size_t row, std::size_t column) {
+  const std::size_t cell = grid.cell(row, column);
+  const float least = grid.min[cell];
+  const float greatest = grid.max[cell];
+  if (grid.columns[column].steps == 1) {
+    const Sample known{greatest, grid.non_finite[cell] != 0, true};
+    return {known, known};
+  }
+  if (!(least > 0)) return {Sample{least}, Sample{greatest}};
+  const double quarter = std::sqrt(std::sqrt(static_cast<double>(greatest) / least));
+  return {Sample{.value = least * quarter, .span = greatest / least},
+          Sample{.value = least * quarter * quarter * quarter, .span = greatest / least}};
+}
+
+// Fills the steps before `end`, track by track as they lie in memory.
+void add_grid(const query::Grid& grid, std::span<Track> tracks, std::size_t end, Window& window) {
+  std::vector<std::pair<std::size_t, std::size_t>> places;  // of each column's steps
+  places.reserve(grid.columns.size());
+  for (const query::Column& steps : grid.columns) {
+    std::size_t after = places.emplace_back(window.place_of(steps.first_step), 0).first;
+    while (after < end && window.steps[after].step <= steps.last_step) ++after;
+    places.back().second = after;
+  }
+  std::vector<std::uint8_t> has_any(grid.columns.size());  // or else the detail never reached the daemon
+  for (std::size_t row = 0; row < grid.tensors.size(); ++row) {
+    for (std::size_t column = 0; column < places.size(); ++column) {
+      const auto samples = samples_of(grid, row, column);
+      if (samples[0].non_finite || !std::isnan(samples[0].value)) has_any[column] = 1;
+      for (auto [place, after] = places[column]; place < after; ++place)
+        tracks[row].samples[place] = samples[place % 2];
+    }
+  }
+  for (std::size_t column = 0; column < places.size(); ++column) {
+    for (auto [place, after] = places[column]; place < after; ++place) {
+      const bool is_single = grid.columns[column].steps == 1;
+      window.has_tensors[place] =
+          is_single && (has_any[column] != 0 || window.steps[place].totals.tensor_count == 0);
+      if (!is_single || window.has_tensors[place]) continue;
+      for (Track& track : tracks) track.samples[place].is_known = false;
+    }
+  }
 }
 
 }  // namespace
@@ -92,26 +131,7 @@ void Source::add_tensors(Window& window) const {
       window.tracks.push_back(
           {grid.tensors[row].name, role_of(grid.tensors[row]), std::vector<Sample>(window.steps.size())});
     }
-    for (std::size_t column = 0; column < grid.columns.size(); ++column) {
-      const query::Column& steps = grid.columns[column];
-      const bool is_known = steps.steps == 1;
-      for (std::size_t place = window.place_of(steps.first_step);
-           place < end && window.steps[place].step <= steps.last_step; ++place) {
-        bool has_any = false;  // or else the step's detail never reached the daemon
-        for (std::size_t row = 0; row < grid.tensors.size(); ++row) {
-          const std::size_t cell = grid.cell(row, column);
-          Sample& sample = window.tracks[first_track + row].samples[place];
-          sample = is_known ? Sample{grid.max[cell], grid.non_finite[cell] != 0, true}
-                            : Sample{.value = typical_of(grid.min[cell], grid.max[cell], place),
-                                     .span = grid.min[cell] > 0 ? grid.max[cell] / grid.min[cell] : 0};
-          has_any = has_any || sample.non_finite || !std::isnan(sample.value);
-        }
-        window.has_tensors[place] = is_known && (has_any || window.steps[place].totals.tensor_count == 0);
-        if (window.has_tensors[place]) continue;
-        for (Track& track : std::span(window.tracks).subspan(first_track))
-          track.samples[place].is_known = false;
-      }
-    }
+    add_grid(grid, std::span(window.tracks).subspan(first_track), end, window);
   }
 }
 
