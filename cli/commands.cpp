@@ -136,6 +136,11 @@ void show_run(const query::Client& client, const Options& options) {
 
 void show_steps(const query::Client& client, const Options& options) {
   const query::RunRow run = client.run(options.run);
+  if (options.packed) {
+    return for_each_page(client, run.id, options.range_in(run), [](const auto& rows) {
+      if (!rows.empty()) std::cout << query::to_json(rows, query::Form::packed);
+    });
+  }
   Listing<query::StepRow> listing(options, "No steps.");
   for_each_page(client, run.id, options.range_in(run), [&](const auto& rows) { listing.add(rows); });
   listing.finish();

@@ -22,6 +22,7 @@ struct Options {
   std::string format;
   std::string table = "steps";
   std::optional<std::int64_t> every;
+  bool packed = false;
   bool once = false;
   bool ascii = false;
   std::optional<int> gpu;

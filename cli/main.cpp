@@ -66,7 +66,9 @@ void declare(CLI::App& app, Options& options, Command& chosen) {
   };
   add("runs", show_runs, "List the runs, oldest first");
   add_for_run("show", show_run, "A run's command, host and job, and how it ended");
-  add_range_options(add_for_run("steps", show_steps, "Loss, scale and norm of each step"), options);
+  CLI::App* steps = add_for_run("steps", show_steps, "Loss, scale and norm of each step");
+  add_range_options(steps, options);
+  steps->add_flag("--packed", options.packed)->group("");  // for libmonitor.history
   CLI::App* tensors = add_for_run("tensors", show_tensors, "Each tensor's figures at one step");
   add_step_option(tensors, "--step", options.tensors.step, "The step; default: the latest");
   tensors->add_option("--name", options.tensors.name, "Only this tensor");

@@ -104,3 +104,22 @@ def test_earlier_attempts_share_half_a_budget(monitorctl, monitor_dir, tmp_path)
     rows = monitorctl("trend", "preempted", "--name", "w5", "--metric", "max")
     assert np.float32(max(row["max"] for row in rows)) == values[:, :, 5].max()
     assert sum(row["steps"] for row in rows) == 900
+
+
+def test_history_has_the_rows_of_every_page_whatever_their_scalars(monitorctl):
+    def scalars_at(step):
+        if step < 10_000:
+            return {"lr": step / 4, "loss": 1.0}
+        return {"late": 2.0, "lr": 3.0} if step % 2 else {}
+
+    steps = range(10_010)
+    with libmonitor.Run("paged") as run:
+        for step in steps:
+            gradient = np.full(2, np.inf if step == 5 else step, np.float32)
+            run.step({"w": gradient}, loss=step or None, scalars=scalars_at(step))
+    rows = monitorctl("steps", run.id)
+    assert [(row["step"], row["loss"]) for row in rows] == [(step, step or None) for step in steps]
+    expected = {key: [row[key] for row in rows] for key in rows[0] if key != "scalars"}
+    for column, name in {"lr": "lr", "scalar.loss": "loss", "late": "late"}.items():
+        expected[column] = [scalars_at(step).get(name) for step in steps]
+    assert libmonitor.history(run) == expected

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from libmonitor import _native
+from libmonitor._columns import read_steps
 from libmonitor._run import PathLike, Run
 
 # The columns that even an empty table has.
@@ -37,24 +38,27 @@ def history(
     if isinstance(run, Run):
         directory = directory or run.directory
         run = run.id
+    if table == "steps":
+        return {name: [] for name in _TABLES[table]} | read_steps(
+            _ask(["steps", "--packed", "--", run], directory)
+        )
     options = [] if step is None else [f"--step={step}"]
-    rows = _ask([table, *options, "--", run], directory)
+    rows = json.loads(
+        _ask([table, "--json", *options, "--", run], directory), object_hook=_restore_non_finite
+    )
     names = dict.fromkeys(_TABLES[table])
     for row in rows:
-        for scalar in row.pop("scalars", ()):
-            name = scalar["name"]
-            row[f"scalar.{name}" if name in row else name] = scalar["value"]
         names.update(row)
     return {name: [row.get(name) for row in rows] for name in names}
 
 
-def _ask(arguments: list[str], directory: PathLike | None) -> list[dict[str, Any]]:
+def _ask(arguments: list[str], directory: PathLike | None) -> bytes:
     program = Path(os.fsdecode(_native.library_path())).resolve().parents[1] / "bin" / "monitorctl"
     environment = None if directory is None else {**os.environ, "MONITOR_DIR": os.fspath(directory)}
-    done = subprocess.run([program, "--json", *arguments], env=environment, capture_output=True, check=False)
+    done = subprocess.run([program, *arguments], env=environment, capture_output=True, check=False)
     if done.returncode != 0:
         raise _native.Error(done.stderr.decode(errors="replace").strip())
-    return list(json.loads(done.stdout, object_hook=_restore_non_finite))
+    return done.stdout
 
 
 def _restore_non_finite(row: dict[str, Any]) -> dict[str, Any]:
