@@ -13,7 +13,7 @@ set(CMAKE_CUDA_STANDARD_REQUIRED ON)
 set(CMAKE_CUDA_RUNTIME_LIBRARY Static)
 enable_language(CUDA)
 find_package(CUDAToolkit 13 REQUIRED)
-# Compression makes the GPU code a quarter of its size.
-target_compile_options(monitor_options
-                       INTERFACE $<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr -lineinfo
-                                 --compress-mode=size -Xfatbin=-compress-all>)
+# Compression makes the GPU code a quarter of its size. Line numbers would double it.
+target_compile_options(
+  monitor_options INTERFACE $<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr --compress-mode=size
+                            -Xfatbin=-compress-all $<$<CONFIG:RelWithDebInfo>:-lineinfo>>)

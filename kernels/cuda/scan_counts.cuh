@@ -8,7 +8,6 @@ namespace monitor::kernels::cuda {
 
 // The bins of the non-finite exponent never hold a value, so they keep the other counts.
 inline constexpr std::uint32_t kPosInfBin = kFirstNonFiniteBin;
-inline constexpr std::uint32_t kNegInfBin = kNegativeBin | kFirstNonFiniteBin;
 inline constexpr std::uint32_t kNanBin = kPosInfBin + 1;
 inline constexpr std::uint32_t kSubnormalBin =
     kNanBin + 1;  // of float64, whose subnormals are binned as well
