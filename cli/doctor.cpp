@@ -8,7 +8,7 @@
 #include "cli/table.hpp"
 #include "kernels/core/formatted.hpp"
 #include "libmonitor/model/text.hpp"
-#include "libmonitor/os/descriptor.hpp"
+#include "libmonitor/os/folder.hpp"
 #include "libmonitor/query/json.hpp"
 
 namespace monitor::cli {
@@ -27,20 +27,13 @@ fs::path nearest_existing(fs::path folder) {
   return folder;
 }
 
-// It does what SQLite will: permission bits say nothing of quotas, read-only mounts or locks.
 Check check_history(const fs::path& history) {
   const fs::path folder = nearest_existing(history);
-  std::string name = folder / ".doctor-XXXXXX";
-  const os::Descriptor file(::mkstemp(name.data()));
-  const auto failure = [&](const char* verb) {
-    return Check{"history", problem,
-                 formatted("cannot {} in {}: {}; set MONITOR_DIR to another folder", verb, folder.string(),
-                           std::generic_category().message(errno))};
-  };
-  if (!file) return failure("create a file");
-  ::unlink(name.c_str());
-  if (::write(file.get(), "x", 1) != 1 || ::fsync(file.get()) != 0) return failure("write");
-  if (::lockf(file.get(), F_TLOCK, 0) != 0) return failure("lock a file");
+  if (const auto failure = os::try_writing_in(folder)) {
+    return {"history", problem,
+            formatted("cannot {} in {}: {}; set MONITOR_DIR to another folder", failure->deed,
+                      folder.string(), failure->cause.message())};
+  }
   const bool is_shared =
       (fs::status(folder).permissions() & (fs::perms::group_all | fs::perms::others_all)) != fs::perms::none;
   if (folder == history && is_shared) {

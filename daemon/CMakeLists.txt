@@ -14,6 +14,6 @@ add_subdirectory(worker)
 find_package(CLI11 REQUIRED)
 monitor_program(
   monitord
-  SOURCES main.cpp process.cpp
+  SOURCES entrance.cpp log.cpp main.cpp process.cpp
   LINK monitor_ingest monitor_notify monitor_runs monitor_serve monitor_worker CLI11::CLI11 spdlog::spdlog)
 monitor_compile_small(main.cpp)

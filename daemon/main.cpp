@@ -1,14 +1,13 @@
-#include <spdlog/sinks/stdout_sinks.h>
 #include <spdlog/spdlog.h>
 #include <sys/stat.h>
 
 #include <CLI/CLI.hpp>
 #include <iostream>
 
-#include "daemon/ingest/listener.hpp"
+#include "daemon/entrance.hpp"
+#include "daemon/log.hpp"
 #include "daemon/notify/notifier.hpp"
 #include "daemon/process.hpp"
-#include "daemon/serve/query_server.hpp"
 #include "daemon/worker/pool.hpp"
 #include "daemon/worker/worker.hpp"
 #include "libmonitor/os/clock.hpp"
@@ -34,7 +33,7 @@ int serve(const Options& options) {
   ::umask(S_IRWXG | S_IRWXO);
   allow_many_descriptors();
   if (options.detach) close_inherited_descriptors();
-  const os::Descriptor lock = claim(paths);
+  os::Descriptor lock = claim(paths);
   if (!lock && options.detach) return EXIT_SUCCESS;
   if (!lock)
     throw std::runtime_error("a daemon serves " + paths.history.string() +
@@ -51,19 +50,22 @@ int serve(const Options& options) {
     for (const auto& [device, pid] : pool.running()) rows.push_back({pid, device});
     return rows;
   };
-  const QueryServer queries(paths, jobs, {workers, [] { ::kill(::getpid(), SIGTERM); }});
-  Listener clients(paths.client_socket(), notifier, std::bind_front(&WorkerPool::attach, &pool));
+  Entrance entrance(paths, lock, jobs, {workers, [] { ::kill(::getpid(), SIGTERM); }}, notifier,
+                    std::bind_front(&WorkerPool::attach, &pool));
   if (options.detach) log_to_file(paths);
   spdlog::info("monitord {} serves {}", MONITOR_VERSION_TEXT, paths.history.string());
 
   for (auto last_busy = os::Clock::now();;) {
-    const unsigned readable =
-        protocol::wait_readable({signals.get(), clients.descriptor()}, std::chrono::milliseconds(500));
+    const unsigned readable = protocol::wait_readable({signals.get(), entrance.clients().descriptor()},
+                                                      std::chrono::milliseconds(500));
     if ((readable & 1U) != 0) break;
-    if ((readable & 2U) != 0) clients.accept();
+    if ((readable & 2U) != 0) entrance.clients().accept();
+    if (!entrance.keep_open(options.detach)) break;
     const bool has_workers = !pool.running().empty();
-    if (clients.has_clients() || has_workers || notifier.is_busy()) last_busy = os::Clock::now();
-    const auto idle = os::Clock::now() - std::max(last_busy, queries.last_request());
+    if (has_workers || notifier.is_busy()) last_busy = os::Clock::now();
+    // A trainer of another protocol does not count, since it waits for this daemon to leave.
+    const auto idle =
+        os::Clock::now() - std::max({last_busy, runs.last_connected(), entrance.last_request()});
     if (options.detach && idle > std::chrono::seconds(options.idle_exit_s)) break;
   }
   spdlog::info("stopping");
@@ -90,7 +92,7 @@ int main(int argc, char** argv) try {
   app.add_option("--worker", options.worker)->group("");
   CLI11_PARSE(app, argc, argv);
 
-  spdlog::set_default_logger(spdlog::stderr_logger_mt("monitord"));
+  monitor::daemon::start_logging();
   if (!options.worker.empty()) monitor::daemon::run_worker(options.worker);
   return monitor::daemon::serve(options);
 } catch (const std::exception& error) {

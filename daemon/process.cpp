@@ -4,6 +4,7 @@
 #include <sys/file.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
+#include <sys/stat.h>
 
 #include <csignal>
 #include <cstdlib>
@@ -76,6 +77,13 @@ os::Descriptor claim(const os::Paths& paths) {
   return lock;
 }
 
+bool is_claim_of(const os::Descriptor& lock, const os::Paths& paths) {
+  struct stat held{};
+  struct stat named{};
+  return ::fstat(lock.get(), &held) == 0 && ::stat(paths.runtime.c_str(), &named) == 0 &&
+         held.st_dev == named.st_dev && held.st_ino == named.st_ino;
+}
+
 void allow_many_descriptors() {
   rlimit limit{};
   ::getrlimit(RLIMIT_NOFILE, &limit);
@@ -84,7 +92,7 @@ void allow_many_descriptors() {
 }
 
 os::Descriptor watch_stop_signals() {
-  std::signal(SIGPIPE, SIG_IGN);
+  for (const int number : {SIGPIPE, SIGXFSZ}) std::signal(number, SIG_IGN);  // the write fails instead
   // Whoever started us may have ignored these.
   for (const int number : {SIGCHLD, SIGTERM, SIGINT}) std::signal(number, SIG_DFL);
   sigset_t signals;

@@ -21,6 +21,7 @@ void log_to_file(const os::Paths& paths);
 
 // Makes this the one daemon of these paths for as long as the result lives. Empty when another one listens.
 os::Descriptor claim(const os::Paths& paths);
+bool is_claim_of(const os::Descriptor& lock, const os::Paths& paths);  // not of a folder since deleted
 
 // Each run and each shared host buffer holds descriptors, and the usual soft limit is only 1,024.
 void allow_many_descriptors();

@@ -6,6 +6,6 @@ endif()
 find_package(zstd REQUIRED)
 
 monitor_library(monitor_history
-                SOURCES attempt.cpp blocks.cpp buckets.cpp database.cpp digest.cpp reader.cpp retention.cpp to_rows.cpp
-                        tree.cpp trends.cpp writer.cpp
+                SOURCES attempt.cpp blocks.cpp buckets.cpp database.cpp digest.cpp failure.cpp reader.cpp retention.cpp
+                        to_rows.cpp tree.cpp trends.cpp writer.cpp
                 PUBLIC monitor_query SQLiteCpp PRIVATE zstd::libzstd_shared)

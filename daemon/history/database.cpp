@@ -46,7 +46,30 @@ int wait_a_millisecond(void* /*context*/, int waits) {
   return waits < kBusyTimeoutMs ? 1 : 0;
 }
 
+// The usual file system, except that it does not resolve links, which would make a route's path long again.
+const char* literal_file_system() {
+  static const char* const name = [] {
+    static sqlite3_vfs system = *sqlite3_vfs_find(nullptr);
+    system.zName = "unix-literal";
+    system.xFullPathname = [](sqlite3_vfs*, const char* path, int room, char* full) {
+      sqlite3_snprintf(room, full, "%s", path);
+      return SQLITE_OK;
+    };
+    sqlite3_vfs_register(&system, 0);
+    return system.zName;
+  }();
+  return name;
+}
+
 }  // namespace
+
+Route::Route(const std::filesystem::path& file) : path(file) {
+  constexpr std::size_t kLongestPath = 480;  // which leaves room for the journal's suffix
+  if (path.size() <= kLongestPath) return;
+  folder = os::Descriptor::checked(::open(file.parent_path().c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC),
+                                   "cannot open " + path);
+  path = formatted("/proc/self/fd/{}/{}", folder.get(), file.filename().string());
+}
 
 Migrations migrations() { return kMigrations; }
 
@@ -67,9 +90,9 @@ std::optional<std::string> Statement::optional_text(int column) {
 // The default rollback journal, since a write-ahead log needs memory that hosts cannot share over NFS.
 // Readers too open for writing, to roll back what a killed daemon left half done.
 Database::Database(const std::filesystem::path& file)
-    : SQLite::Database(file.c_str(), SQLite::OPEN_READWRITE) {
+    : Route(file), SQLite::Database(path, SQLite::OPEN_READWRITE, 0, folder ? literal_file_system() : "") {
   sqlite3_busy_handler(getHandle(), wait_a_millisecond, nullptr);
-  exec("PRAGMA secure_delete = OFF");
+  exec("PRAGMA secure_delete = OFF; PRAGMA temp_store = MEMORY");  // or a full /tmp would fail a commit
 }
 
 Statement& Database::prepared(std::string_view sql) {

@@ -8,6 +8,7 @@
 #include <span>
 
 #include "daemon/history/head.hpp"
+#include "libmonitor/os/descriptor.hpp"
 
 namespace monitor::history {
 
@@ -55,7 +56,15 @@ class Statement : public SQLite::Statement {
   }
 };
 
-class Database : public SQLite::Database {
+// What SQLite is told to open. It takes no path over 512 bytes, so a long one leads through a descriptor.
+struct Route {
+  explicit Route(const std::filesystem::path& file);
+
+  os::Descriptor folder;
+  std::string path;
+};
+
+class Database : private Route, public SQLite::Database {
  public:
   // The file must exist; an empty one is a run that has not begun.
   explicit Database(const std::filesystem::path& file);

@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "daemon/ingest/session.hpp"
+#include "libmonitor/os/folder.hpp"
 #include "libmonitor/os/thread.hpp"
 #include "libmonitor/os/thread_group.hpp"
 
@@ -20,13 +21,16 @@ class Listener {
   [[nodiscard]] int descriptor() const { return socket_.get(); }
   void accept();
 
-  bool has_clients() { return sessions_.any_running(); }
+  // False once the socket has been deleted or replaced. Listening anew leaves the clients connected.
+  [[nodiscard]] bool is_reachable() const { return file_ && file_->is_there(); }
+  void listen();
 
  private:
   const std::filesystem::path path_;
   RunSinks& sinks_;
   const AttachLane attach_;
-  const protocol::Socket socket_;
+  protocol::Socket socket_;
+  std::optional<os::OwnFile> file_;
   const os::Bell stop_;
   os::ThreadGroup sessions_;
 };

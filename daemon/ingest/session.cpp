@@ -3,6 +3,7 @@
 #include <spdlog/spdlog.h>
 
 #include "daemon/ingest/journal_reader.hpp"
+#include "libmonitor/model/text.hpp"
 #include "libmonitor/os/clock.hpp"
 #include "libmonitor/os/machine.hpp"
 #include "libmonitor/protocol/alert_message.hpp"
@@ -152,7 +153,7 @@ void serve_client(Socket socket, RunSinks& sinks, const AttachLane& attach, int 
   } catch (const std::exception& error) {
     // The client greets again after a pause, and the history continues from the last stored step.
     spdlog::error("client {}: {}", socket.peer_pid(), error.what());
-    socket.send({Message::Type::failed, 0, {error.what()}});
+    socket.send({Message::Type::failed, 0, {model::abridged(error.what(), sizeof(Message::text))}});
   }
 }
 

@@ -64,9 +64,11 @@ void Checkpoint::save(const fs::path& folder) const {
   std::string bytes;
   history::Encoder{bytes}(*this);
   const fs::path draft = folder / (stem + ".draft");
-  if (!(std::ofstream(draft, std::ios::binary) << bytes << std::flush))
-    throw std::runtime_error("cannot write " + draft.string());
-  fs::rename(draft, folder / (stem + kExtension));
+  const fs::path file = folder / (stem + kExtension);
+  if (std::ofstream(draft, std::ios::binary) << bytes << std::flush) return fs::rename(draft, file);
+  const std::error_code cause(errno, std::generic_category());
+  // A job that is merged already can be read from a full or read-only disk.
+  if (contents_of(file) != bytes) throw std::system_error(cause, "cannot write " + draft.string());
 }
 
 void Checkpoint::remove(const fs::path& folder) const {

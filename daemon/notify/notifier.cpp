@@ -55,12 +55,13 @@ class Notifier::Sink : public RunSink {
 
   void append(model::StepRecord record) override {
     if (endpoint_ != nullptr) endpoint_->add(run_.id, record);
+    last_step_ = record.step;
     recorder_->append(std::move(record));
   }
 
   // Receivers hear after the commit, so that a command finds its alert in the history.
   std::vector<std::string> commit() override {
-    std::vector<std::string> lines = recorder_->commit();
+    std::vector<std::string> lines = store();
     follow_config();
     pass_on_alerts();
     complaints_->move_to(lines);
@@ -74,6 +75,31 @@ class Notifier::Sink : public RunSink {
   }
 
  private:
+  // Steps that cannot be stored are not judged either, so the silence that follows must not pass for health.
+  std::vector<std::string> store() try {
+    const std::uint64_t before = stored_sequence();
+    std::vector<std::string> lines = recorder_->commit();
+    if (stored_sequence() > before) notifier_.note_storing(run_.id, true);
+    return lines;
+  } catch (const std::exception& error) {
+    if (notifier_.note_storing(run_.id, false)) {
+      tell_receivers(
+          {.step = last_step_,
+           .rule = "history",
+           .severity = model::Severity::critical,
+           .message = std::string(error.what()) + "; no step is stored or judged until that ends"});
+    }
+    throw;
+  }
+
+  void tell_receivers(const model::Alert& alert) {
+    if (endpoint_ != nullptr) endpoint_->add(run_.id, alert);
+    for (const Receiver& receiver : notify_settings().receivers) {
+      if (alert.severity < receiver.severity) continue;
+      notifier_.outbox_.add(receiver, {run_, alert}, std::bind_front(&Complaints::add, complaints_));
+    }
+  }
+
   // Another daemon may hold the port for a minute after its last run, so a failure is tried again.
   void follow_config() {
     const std::string& wanted =
@@ -93,11 +119,7 @@ class Notifier::Sink : public RunSink {
 
   void pass_on_alerts() {
     for (model::Alert& alert : recorder_->take_alerts()) {
-      if (endpoint_ != nullptr) endpoint_->add(run_.id, alert);
-      for (const Receiver& receiver : notify_settings().receivers) {
-        if (alert.severity < receiver.severity) continue;
-        notifier_.outbox_.add(receiver, {run_, alert}, std::bind_front(&Complaints::add, complaints_));
-      }
+      tell_receivers(alert);
       alerts_.push_back(std::move(alert));
     }
   }
@@ -107,6 +129,7 @@ class Notifier::Sink : public RunSink {
   const std::unique_ptr<RunSink> recorder_;
   const std::shared_ptr<Complaints> complaints_ = std::make_shared<Complaints>();
   std::vector<model::Alert> alerts_;
+  std::int64_t last_step_ = 0;
   std::optional<model::Ending> ending_;
   std::string address_;
   Endpoint* endpoint_ = nullptr;
@@ -128,6 +151,11 @@ bool Notifier::is_busy() {
   const std::scoped_lock lock(mutex_);
   return outbox_.counts().waiting > 0 ||
          std::ranges::any_of(endpoints_, [](const auto& entry) { return entry.second.awaits_scrape(); });
+}
+
+bool Notifier::note_storing(const std::string& id, bool works) {
+  const std::scoped_lock lock(mutex_);
+  return works ? unstorable_.erase(id) > 0 : unstorable_.insert(id).second;
 }
 
 Endpoint& Notifier::endpoint_at(const std::string& address) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "daemon/ingest/sink.hpp"
 #include "daemon/notify/prometheus.hpp"
@@ -22,6 +23,7 @@ class Notifier : public RunSinks {
  private:
   class Sink;
 
+  bool note_storing(const std::string& id, bool works);  // returns whether that is news
   Endpoint& endpoint_at(const std::string& address);
 
   RunSinks& recorders_;
@@ -29,6 +31,7 @@ class Notifier : public RunSinks {
   Outbox outbox_;
   std::mutex mutex_;
   std::map<std::string, Endpoint> endpoints_;  // under mutex_; each stays until the daemon exits
+  std::set<std::string> unstorable_;           // under mutex_: the runs whose last commit failed
 };
 
 }  // namespace monitor::daemon::notify

@@ -22,7 +22,7 @@ using Labels = std::vector<prometheus::ClientMetric::Label>;
 
 constexpr std::size_t kMaxRuns = 256;
 constexpr std::size_t kMaxRules = 64;  // of one run, as is the next
-constexpr std::size_t kMaxScalars = 32;
+constexpr std::size_t kMaxScalars = 64;
 constexpr std::size_t kMaxLabelBytes = 128;
 constexpr auto kShownAfterEnd = 5min;
 constexpr auto kWaitForScrape = 2min;

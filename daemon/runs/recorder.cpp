@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "daemon/history/failure.hpp"
 #include "daemon/history/reader.hpp"
 #include "daemon/rules/scale_log.hpp"
 #include "daemon/rules/wording.hpp"
@@ -172,7 +173,7 @@ void Recorder::store() {
   try {
     writer_.commit(clock_());
   } catch (const std::exception& error) {
-    throw std::runtime_error(formatted("cannot write {}: {}", file_.string(), error.what()));
+    history::fail_to_write(file_, error);
   }
   stored_sequence_ = last_.sequence;
 }

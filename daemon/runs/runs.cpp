@@ -6,12 +6,12 @@
 #include <algorithm>
 #include <ranges>
 
+#include "daemon/history/failure.hpp"
 #include "daemon/history/reader.hpp"
 #include "daemon/history/retention.hpp"
 #include "daemon/runs/recorder.hpp"
 #include "daemon/runs/state.hpp"
 #include "kernels/core/formatted.hpp"
-#include "libmonitor/os/descriptor.hpp"
 #include "libmonitor/os/machine.hpp"
 #include "libmonitor/query/json.hpp"
 
@@ -32,6 +32,14 @@ bool is_id(const std::string& text) {
   return text.size() == kIdDigits && text.find_first_not_of("0123456789abcdef") == std::string::npos;
 }
 
+// A run that continues has the config that was last in force, whatever has become of that file.
+std::optional<Config> stored_config(const fs::path& file) try {
+  const auto head = fs::exists(file) ? history::Reader(file).head() : std::nullopt;
+  return head ? std::optional(parse_config(head->config, "its config")) : std::nullopt;
+} catch (const std::exception& error) {
+  history::fail_to_write(file, error);
+}
+
 }  // namespace
 
 // The claim to be a run's only writer, for as long as it lives.
@@ -49,6 +57,7 @@ class Runs::Connection {
   ~Connection() {
     const std::scoped_lock lock(runs_.mutex_);
     runs_.connected_.erase(id_);
+    runs_.last_connected_ = os::Clock::now();
     runs_.disconnected_.notify_all();
   }
 
@@ -76,9 +85,11 @@ Runs::Runs(const fs::path& history, const fs::path& default_config, Clock clock)
 }
 
 void Runs::create_folder() const {
-  fs::create_directories(folder_.parent_path());
-  if (::mkdir(folder_.c_str(), S_IRWXU) != 0 && errno != EEXIST)
-    os::throw_errno("cannot create " + folder_.string());
+  std::error_code failure;
+  fs::create_directories(folder_.parent_path(), failure);
+  if (!failure && ::mkdir(folder_.c_str(), S_IRWXU) != 0 && errno != EEXIST)
+    failure.assign(errno, std::generic_category());
+  if (failure) throw std::system_error(failure, "cannot create " + folder_.string());
 }
 
 fs::path Runs::path_for(const std::string& id) const { return folder_ / (id + kExtension); }
@@ -106,21 +117,24 @@ std::unique_ptr<Recorder> Runs::record(const model::RunInfo& run, const fs::path
   auto connection = std::make_shared<Connection>(*this, run);
   const fs::path file = path_for(run.id);
 
-  // A run that continues has the config that was last in force, whatever has become of that file.
-  const auto head = fs::exists(file) ? history::Reader(file).head() : std::nullopt;
   const fs::path& source = config.empty() ? default_config_ : config;
-  Config settings = head ? parse_config(head->config, file.string()) : load_config(source);
+  const std::optional<Config> stored = stored_config(file);
+  Config settings = stored ? *stored : load_config(source);
   settings.file = source;
   try {  // receivers are never stored
-    if (head) settings.notify = load_config(source).notify;
+    if (stored) settings.notify = load_config(source).notify;
   } catch (const BadConfig&) {
     settings.notify = {};
   }
-  create_folder();  // the user may have cleared the history by deleting it
   const auto resume = std::bind_front(&Runs::resume, this, run, settings.detail_bytes);
-  return std::make_unique<Recorder>(
-      file, run, std::move(settings), clock_,
-      [connection](model::Placement placement) { connection->note(placement); }, resume);
+  try {
+    create_folder();  // the user may have cleared the history by deleting it
+    return std::make_unique<Recorder>(
+        file, run, std::move(settings), clock_,
+        [connection](model::Placement placement) { connection->note(placement); }, resume);
+  } catch (const std::exception& error) {
+    history::fail_to_write(file, error);
+  }
 }
 
 std::vector<std::string> Runs::ids() const {
@@ -278,6 +292,11 @@ std::vector<query::ConnectionRow> Runs::connections() {
   rows.reserve(connected_.size());
   for (const auto& [id, row] : connected_) rows.push_back(row);
   return rows;
+}
+
+os::Clock::time_point Runs::last_connected() {
+  const std::scoped_lock lock(mutex_);
+  return connected_.empty() ? last_connected_ : os::Clock::now();
 }
 
 RunRow Runs::remove(const std::string& run) {

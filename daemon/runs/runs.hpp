@@ -42,6 +42,7 @@ class Runs : public RunSinks {
   [[nodiscard]] query::RunRow find(const std::string& run);
   [[nodiscard]] std::vector<std::filesystem::path> files_of(const std::string& run);  // for a history::Reader
   [[nodiscard]] std::vector<query::ConnectionRow> connections();
+  [[nodiscard]] os::Clock::time_point last_connected();  // now, while any run is
   query::RunRow remove(const std::string& run);
 
   // File by file, for those who put a job's ranks together.
@@ -78,6 +79,7 @@ class Runs : public RunSinks {
   std::mutex mutex_;  // guards what follows
   std::condition_variable disconnected_;
   std::map<std::string, query::ConnectionRow> connected_;
+  os::Clock::time_point last_connected_ = os::Clock::now();
   // These spare a query from opening every file. What a file resumes is settled with its first step.
   std::map<std::string, EndedFile> ended_;
   std::map<std::string, std::string> run_ids_;

@@ -7,6 +7,7 @@
 
 #include "daemon/serve/routes.hpp"
 #include "libmonitor/os/descriptor.hpp"
+#include "libmonitor/os/folder.hpp"
 #include "libmonitor/query/json.hpp"
 
 namespace monitor::daemon {
@@ -32,12 +33,13 @@ class QueryServer::Implementation {
     if (!server_.bind_to_port(socket, 80)) os::throw_errno("cannot listen on " + socket.string());
     std::filesystem::permissions(socket,
                                  std::filesystem::perms::owner_read | std::filesystem::perms::owner_write);
+    file_.emplace(socket);
     listener_ = std::thread([this] { server_.listen_after_bind(); });
     server_.wait_until_ready();  // or an early stop() would be missed
   }
 
   ~Implementation() {
-    ::unlink(served_.paths.query_socket().c_str());
+    file_.reset();
     server_.stop();
     listener_.join();
   }
@@ -46,6 +48,7 @@ class QueryServer::Implementation {
   Implementation& operator=(const Implementation&) = delete;
 
   [[nodiscard]] steady_clock::time_point last_request() const { return last_request_; }
+  [[nodiscard]] bool is_reachable() const { return file_ && file_->is_there(); }
 
  private:
   void configure() {
@@ -74,6 +77,7 @@ class QueryServer::Implementation {
   Served served_;
   std::atomic<steady_clock::time_point> last_request_ = steady_clock::now();
   httplib::Server server_;
+  std::optional<os::OwnFile> file_;
   std::thread listener_;
 };
 
@@ -83,5 +87,7 @@ QueryServer::QueryServer(const os::Paths& paths, Jobs& jobs, Hooks hooks)
 QueryServer::~QueryServer() = default;
 
 steady_clock::time_point QueryServer::last_request() const { return implementation_->last_request(); }
+
+bool QueryServer::is_reachable() const { return implementation_->is_reachable(); }
 
 }  // namespace monitor::daemon

@@ -34,6 +34,7 @@ class QueryServer {
 
   // Before the first request, the time of construction.
   [[nodiscard]] std::chrono::steady_clock::time_point last_request() const;
+  [[nodiscard]] bool is_reachable() const;  // false once its socket has been deleted or replaced
 
  private:
   class Implementation;

@@ -37,6 +37,8 @@ void read(std::istream& words, Value& setting) {
     std::string name;
     words >> name;
     setting = model::named<Value>(name).value_or(setting);
+  } else if constexpr (std::is_same_v<Value, std::string>) {
+    if (std::string text; std::getline(words, text)) setting = text;
   } else if (Value value{}; words >> value) {
     if constexpr (std::is_same_v<Value, float>) {
       if (value < 0 || value > 1) return;
@@ -72,6 +74,8 @@ bool save_layout(const Layout& layout, const std::filesystem::path& file) {
   for_each_setting(layout, [&]<class Value>(const char* name, const Value& setting) {
     if constexpr (model::Named<Value>) {
       lines << name << '=' << model::name_of(setting) << '\n';
+    } else if constexpr (std::is_same_v<Value, std::string>) {
+      lines << name << '=' << plot::printable(setting) << '\n';  // a scalar's name may hold a line break
     } else {
       lines << name << '=' << setting << '\n';
     }

@@ -7,8 +7,26 @@
 #include "libmonitor/plot/words.hpp"
 
 namespace monitor::gui {
+namespace {
 
-void text(std::string_view words, ImU32 color) {
+// Spells out the characters that the font lacks. It would draw them all alike, and so their names too.
+std::string drawable(std::string_view words) {
+  if (std::ranges::all_of(words, [](unsigned char byte) { return byte < 0x80; })) return std::string(words);
+  std::string shown;
+  while (!words.empty()) {
+    const auto [code, bytes] = model::first_character(words).value_or(model::Character{'?', 1});
+    const bool is_in_font = code < 0x80 || (code <= IM_UNICODE_CODEPOINT_MAX &&
+                                            ImGui::GetFont()->IsGlyphInFont(static_cast<ImWchar>(code)));
+    shown += is_in_font ? words.substr(0, bytes) : model::spelled(code);
+    words.remove_prefix(bytes);
+  }
+  return shown;
+}
+
+}  // namespace
+
+void text(std::string_view given, ImU32 color) {
+  const std::string words = drawable(given);
   ImGui::PushStyleColor(ImGuiCol_Text, color);
   ImGui::TextUnformatted(words.data(), words.data() + words.size());
   ImGui::PopStyleColor();
@@ -80,7 +98,8 @@ void placeholder(std::string_view words) {
   ImGui::PopTextWrapPos();
 }
 
-void text_at(ImVec2 point, ImVec2 anchor, std::string_view words, ImU32 color, ImU32 backing) {
+void text_at(ImVec2 point, ImVec2 anchor, std::string_view given, ImU32 color, ImU32 backing) {
+  const std::string words = drawable(given);
   const ImVec2 size = size_of(words);
   const ImVec2 corner{std::round(point.x - anchor.x * size.x), std::round(point.y - anchor.y * size.y)};
   ImDrawList& canvas = *ImGui::GetWindowDrawList();
@@ -90,10 +109,12 @@ void text_at(ImVec2 point, ImVec2 anchor, std::string_view words, ImU32 color, I
 }
 
 std::string fitted(std::string_view name, float width) {
-  return elided(printable(name), static_cast<std::size_t>(std::max(width, 0.0F) / character_width()));
+  return elided(drawable(printable(name)),
+                static_cast<std::size_t>(std::max(width, 0.0F) / character_width()));
 }
 
-ImVec2 size_of(std::string_view words, float wrap_width) {
+ImVec2 size_of(std::string_view given, float wrap_width) {
+  const std::string words = drawable(given);
   return ImGui::CalcTextSize(words.data(), words.data() + words.size(), false, wrap_width);
 }
 

@@ -36,6 +36,12 @@ struct Lookup {
   std::optional<Region> region;  // empty for memory that cannot be exported
 };
 
+// Of the whole device, whoever has taken the rest.
+struct Room {
+  std::size_t free_bytes = 0;
+  std::size_t total_bytes = 0;
+};
+
 class AddressSpace {
  public:
   virtual ~AddressSpace() = default;
@@ -46,9 +52,12 @@ class AddressSpace {
   // Whether any memory lies behind an address that follows a chunk.
   [[nodiscard]] virtual bool is_mapped(const void* address) const = 0;
 
-  // Whether the region is still the memory at its address. This is the check of every step, and the one call
-  // that any thread may make, with no device current.
+  // Whether the region is still the memory at its address. This is the check of every step, and any thread
+  // may make it, with no device current.
   [[nodiscard]] virtual bool is_current(const Region& region) const noexcept = 0;
+
+  // From any thread too. Empty where a worker takes no room from the trainer, and zero on failure.
+  [[nodiscard]] virtual std::optional<Room> room() const noexcept = 0;
 
   // Of a whole allocation. Empty when the export fails after all.
   [[nodiscard]] virtual std::optional<protocol::Handle> handle_of(const Region& region) const = 0;

@@ -28,8 +28,8 @@ class Backend {
   // Runs `work` with the device current, and leaves the calling thread as it was. All calls below need that.
   virtual void on_device(const std::function<void()>& work) = 0;
 
-  // Why the worker cannot have this step, if it cannot. `held_bytes` is what its mappings could keep taken.
-  virtual std::optional<model::Placement> obstacle(void* stream, std::size_t held_bytes, bool attached) = 0;
+  // Why the worker cannot have this step, if it cannot.
+  virtual std::optional<model::Placement> obstacle(void* stream) = 0;
 
   // Waits for the worker if the step has a ticket, scans unless the worker won, and publishes the step.
   virtual void submit(const Description& description, const StepArguments& step, void* stream,

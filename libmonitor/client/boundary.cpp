@@ -22,7 +22,12 @@ static_assert(DType{MONITOR_FLOAT32} == DType::float32 && DType{MONITOR_FLOAT16}
 thread_local std::array<char, 4096> last_error;
 
 monitor_result fail(monitor_result result, const std::exception& error) noexcept {
-  std::snprintf(last_error.data(), last_error.size(), "%s", error.what());
+  const auto keep = [](const char* text) { std::snprintf(last_error.data(), last_error.size(), "%s", text); };
+  try {  // it may quote names, and is likely to be printed
+    keep(model::abridged(model::printable(error.what()), last_error.size() - 1).c_str());
+  } catch (const std::exception&) {
+    keep(error.what());
+  }
   return result;
 }
 

@@ -21,10 +21,6 @@ using cuda::check;
 using cuda::DeviceScope;
 using model::Placement;
 
-constexpr std::size_t kWorkerContextBytes = 768 * protocol::kMiB;
-constexpr std::size_t kSpareBytes = 256 * protocol::kMiB;
-constexpr auto kRoomCheckInterval = std::chrono::milliseconds(500);
-
 // As nvidia-smi and CUDA_VISIBLE_DEVICES spell it.
 std::string uuid_of(int device) {
   cudaDeviceProp properties{};
@@ -73,17 +69,9 @@ class CudaBackend : public Backend {
     work();
   }
 
-  std::optional<Placement> obstacle(void* stream, std::size_t held_bytes, bool attached) override {
+  std::optional<Placement> obstacle(void* stream) override {
     if (cuda::is_capturing(static_cast<cudaStream_t>(stream))) return Placement::graph_capture;
-    if (!admits_worker_) return Placement::unshared_gpu;
-    if (const auto now = os::Clock::now(); now >= next_room_check_) {
-      next_room_check_ = now + kRoomCheckInterval;
-      std::size_t free_bytes = 0;
-      std::size_t total_bytes = 0;
-      check(cudaMemGetInfo(&free_bytes, &total_bytes), "cannot query the GPU's memory");
-      has_room_ = free_bytes >= held_bytes + kSpareBytes + (attached ? 0 : kWorkerContextBytes);
-    }
-    return has_room_ ? std::nullopt : std::optional(Placement::no_room);
+    return admits_worker_ ? std::nullopt : std::optional(Placement::unshared_gpu);
   }
 
   void submit(const Description& description, const StepArguments& step, void* stream, Lane* lane) override {
@@ -172,8 +160,6 @@ class CudaBackend : public Backend {
 
   std::uint64_t inputs_version_ = 0;
   cudaStream_t stream_ = nullptr;
-  os::Clock::time_point next_room_check_;
-  bool has_room_ = false;
 };
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "kernels/cuda/device.hpp"
 #include "kernels/cuda/driver.hpp"
 
 namespace monitor::client {
@@ -99,6 +100,14 @@ bool CudaAddressSpace::is_current(const Region& region) const noexcept {
   const CUresult result = region.identity[1] == 0 ? ask(region.range.base, std::array{buffer})
                                                   : ask(region.range.base, std::array{buffer, block});
   return result == CUDA_SUCCESS && now == region.identity;
+}
+
+std::optional<Room> CudaAddressSpace::room() const noexcept try {
+  const kernels::cuda::DeviceScope scope(device_);
+  Room room;
+  return cudaMemGetInfo(&room.free_bytes, &room.total_bytes) == cudaSuccess ? room : Room();
+} catch (const std::exception&) {
+  return Room();
 }
 
 std::optional<protocol::Handle> CudaAddressSpace::handle_of(const Region& region) const {

@@ -13,6 +13,7 @@ class CudaAddressSpace : public AddressSpace {
   [[nodiscard]] Lookup find(const void* address) const override;
   [[nodiscard]] bool is_mapped(const void* address) const override;
   [[nodiscard]] bool is_current(const Region& region) const noexcept override;
+  [[nodiscard]] std::optional<Room> room() const noexcept override;
   [[nodiscard]] std::optional<protocol::Handle> handle_of(const Region& region) const override;
   [[nodiscard]] os::Descriptor open(const Region& region) const override;
 

@@ -26,7 +26,15 @@ class Failure : public std::runtime_error {
 
 // One line on the trainer's standard error. It may quote names, which must not steer the terminal.
 inline void say(const std::string& line) {
-  std::fprintf(stderr, "libmonitor: %s\n", model::printable(line).c_str());
+  constexpr std::size_t kMostBytes = 2048;
+  std::fprintf(stderr, "libmonitor: %s\n", model::printable(model::abridged(line, kMostBytes)).c_str());
 }
+
+inline void say_not_stored(const std::string& cause) {
+  say(cause + "; training goes on, but steps are not being stored");
+}
+
+// Stands in for a cause that the trainer has been told.
+inline constexpr const char* kSaidEarlier = "see the earlier message";
 
 }  // namespace monitor::client

@@ -15,10 +15,7 @@ class HostBackend : public Backend {
   [[nodiscard]] double* reduce_values() override { return reduce_values_.data(); }
   void on_device(const std::function<void()>& work) override { work(); }
 
-  std::optional<model::Placement> obstacle(void* /*stream*/, std::size_t /*held_bytes*/,
-                                           bool /*attached*/) override {
-    return std::nullopt;
-  }
+  std::optional<model::Placement> obstacle(void* /*stream*/) override { return std::nullopt; }
 
   void submit(const Description& description, const StepArguments& step, void* /*stream*/,
               Lane* lane) override {

@@ -57,7 +57,7 @@ Lookup HostAddressSpace::find(const void* address) const {
   if (after == registry().buffers.begin()) return {.readable = true};
   const Buffer& buffer = std::prev(after)->second;
   const auto bytes = buffer.file->bytes();
-  if (address >= bytes.data() + bytes.size()) return {.readable = true};
+  if (address >= bytes.data() + bytes.size() || buffer.file->why_private()) return {.readable = true};
   return {true, Region{{buffer.generation}, {reinterpret_cast<std::uintptr_t>(bytes.data()), bytes.size()}}};
 }
 
@@ -67,6 +67,8 @@ bool HostAddressSpace::is_current(const Region& region) const noexcept {
   const Lookup now = find(reinterpret_cast<const void*>(region.range.base));
   return now.region && now.region->identity == region.identity;
 }
+
+std::optional<Room> HostAddressSpace::room() const noexcept { return std::nullopt; }
 
 os::Descriptor HostAddressSpace::open(const Region& region) const {
   const std::scoped_lock lock(registry().mutex);

@@ -36,7 +36,7 @@ Placement Lane::attach(const std::string& device, os::Clock::duration first_wait
   read_messages();
   const bool is_first = !std::exchange(has_asked_, true);
   if (state_ == State::closed && backoff_.remaining() <= 0s) {
-    socket_ = link_.request_lane(device);
+    replace_socket(link_.request_lane(device));
     why_not_ = socket_ ? Placement::worker_starting : Placement::daemon_away;
     if (!socket_) return why_not_;
     state_ = State::starting;
@@ -99,6 +99,7 @@ void Lane::leave(Placement because) {
   if (state_ == State::closed || state_ == State::leaving) return;
   state_ = State::leaving;
   why_not_ = because;
+  if (because == Placement::no_room) evict();
   shared_.hand_off.revoke_up_to(ticket_, because);
   sweeper_.reset();
   socket_.finish_sending();
@@ -108,6 +109,21 @@ void Lane::leave_and_wait(Placement because) {
   const bool was_attached = attached();
   leave(because);
   if (was_attached) await(os::Clock::now() + kReleaseWait, [&] { return state_ == State::closed; });
+}
+
+void Lane::evict() {
+  const std::scoped_lock lock(socket_mutex_);
+  if (!socket_) return;
+  protocol::HandOff& hand_off = shared_.hand_off;
+  protocol::store(hand_off.revoked_because,
+                  static_cast<std::uint64_t>(Placement::no_room));  // for the worker
+  hand_off.revoke_up_to(protocol::load(hand_off.offered), Placement::no_room);
+  socket_.finish_sending();
+}
+
+void Lane::replace_socket(protocol::Socket socket) {
+  const std::scoped_lock lock(socket_mutex_);
+  socket_ = std::move(socket);
 }
 
 // A descriptor is closed as soon as it is sent, so the trainer never has more than one of them open.
@@ -164,7 +180,7 @@ void Lane::read_messages() {
   if (!socket_.at_end()) return;
   leave(Placement::daemon_away);
   state_ = State::closed;
-  socket_ = {};
+  replace_socket({});
   const bool refused = why_not_ == Placement::worker_refused || why_not_ == Placement::private_memory;
   backoff_.ended(refused ? kPauseAfterRefusal : 0s);
 }

@@ -45,11 +45,15 @@ class Lane {
   void leave(model::Placement because);
   void leave_and_wait(model::Placement because);  // until it has unmapped everything, or is late
 
+  // The same from any thread, for want of room. The lane itself learns of it from the worker's hanging up.
+  void evict();
+
  private:
   enum class State : std::uint8_t { closed, starting, attached, leaving };
 
   void await_worker(os::Clock::time_point deadline);
   void introduce(const Export& exported, const AddressSpace& space);
+  void replace_socket(protocol::Socket socket);
   void read_messages();
   void send(const protocol::Message& message, std::initializer_list<int> descriptors = {});
   template <typename Condition>
@@ -59,6 +63,7 @@ class Lane {
   protocol::Shared& shared_;
   Watchdog watchdog_;
   protocol::Socket socket_;
+  std::mutex socket_mutex_;  // keeps evict() from a socket that is being replaced
   State state_ = State::closed;
   model::Placement why_not_ = model::Placement::daemon_away;
   Backoff backoff_;

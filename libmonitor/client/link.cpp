@@ -12,6 +12,8 @@ namespace {
 using protocol::Message;
 using protocol::Socket;
 
+constexpr std::chrono::milliseconds kProgressInterval{100};
+
 Socket connect_or_start(const os::Paths& paths) {
   paths.prepare_runtime();
   for (int starts = 0;; ++starts) {
@@ -24,7 +26,7 @@ Socket connect_or_start(const os::Paths& paths) {
 
 }  // namespace
 
-Link::Link(os::Paths paths, const protocol::Hello& hello, int memory)
+Link::Link(os::Paths paths, const protocol::Hello& hello, const protocol::SharedMemory& memory)
     : paths_(std::move(paths)),
       memory_(memory),
       hello_(hello),
@@ -70,7 +72,8 @@ std::optional<std::string> Link::close(os::Clock::time_point deadline) {
   if (!changed_.wait_until(lock, deadline, [&] { return closed_ || failures_ >= hopeless; })) {
     return "the daemon did not answer in time";
   }
-  return closed_ ? std::nullopt : std::optional(last_failure_);
+  if (closed_) return std::nullopt;
+  return outage_ && outage_->cause == last_failure_ ? kSaidEarlier : last_failure_;
 }
 
 void Link::keep_connected() {
@@ -84,7 +87,7 @@ void Link::keep_connected() {
     } catch (const std::exception& error) {
       failure = error.what();
     }
-    bool is_news = false;
+    if (failure) note_failure(*failure);
     {
       const std::scoped_lock lock(mutex_);
       welcomed_ = false;
@@ -92,10 +95,9 @@ void Link::keep_connected() {
       socket_ = {};
       if (failure) {
         ++failures_;
-        is_news = std::exchange(last_failure_, *failure) != *failure;
+        last_failure_ = *failure;
       }
     }
-    if (is_news) say(*failure + "; training goes on, but steps are not being stored");
     changed_.notify_all();
     backoff.ended();
     protocol::wait_readable({bell_.get()}, closing_ ? kPauseWhileClosing : backoff.remaining());
@@ -103,18 +105,36 @@ void Link::keep_connected() {
   }
 }
 
+// One line for an outage, however many attempts fail and however each of them words it.
+void Link::note_failure(const std::string& cause) {
+  if (outage_ || stopping_) return;
+  say_not_stored(cause);
+  const protocol::Journal& journal = memory_->journal;
+  const std::scoped_lock lock(mutex_);
+  outage_ = {cause, std::max(protocol::load(journal.published), protocol::load(journal.stored) + 1)};
+}
+
+void Link::note_progress(bool is_closed) {
+  if (!outage_ || (!is_closed && protocol::load(memory_->journal.stored) < outage_->ends_with)) return;
+  say("steps are being stored again");
+  const std::scoped_lock lock(mutex_);
+  outage_.reset();
+}
+
 void Link::converse() {
   {
     Socket socket = connect_or_start(paths_);
     const std::scoped_lock lock(mutex_);
     socket_ = std::move(socket);
-    if (!socket_.send(hello_, memory_)) return;
+    socket_.send(hello_, memory_.file().descriptor());  // a daemon that has hung up may have left its reason
   }
   bool asked_to_close = false;
   while (!stopping_ && !socket_.at_end()) {
     if (closing_ && !asked_to_close) asked_to_close = socket_.send({Message::Type::close});
-    protocol::wait_readable({socket_.get(), bell_.get()}, std::chrono::hours(1));
+    protocol::wait_readable({socket_.get(), bell_.get()},
+                            outage_ ? kProgressInterval : std::chrono::hours(1));
     bell_.clear();
+    note_progress(false);
     while (const auto message = socket_.receive()) {
       if (!handle(*message)) return;
     }
@@ -126,6 +146,12 @@ bool Link::handle(const Message& message) {
   if (message.type == Message::Type::failed) throw std::runtime_error("monitord: " + text);
   if (message.type == Message::Type::notice) say(text);
   if (message.type == Message::Type::alert) inbox_.add(protocol::alert_in(message));
+  if (message.type == Message::Type::closed) note_progress(true);
+  if (message.type == Message::Type::welcome && std::exchange(release_, text) != text &&
+      text != MONITOR_VERSION_TEXT) {
+    say("scanning in process: monitord is release " + text +
+        " and this library " MONITOR_VERSION_TEXT "; run `monitorctl stop` once its runs have ended");
+  }
 
   const std::scoped_lock lock(mutex_);
   changed_.notify_all();

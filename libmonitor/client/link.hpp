@@ -11,14 +11,15 @@
 #include "libmonitor/os/clock.hpp"
 #include "libmonitor/os/paths.hpp"
 #include "libmonitor/os/thread.hpp"
+#include "libmonitor/protocol/shared_memory.hpp"
 #include "libmonitor/protocol/socket.hpp"
 
 namespace monitor::client {
 
 class Link {
  public:
-  // `memory` is the descriptor of the run's shared memory, and must outlive the link.
-  Link(os::Paths paths, const protocol::Hello& hello, int memory);
+  // `memory` must outlive the link.
+  Link(os::Paths paths, const protocol::Hello& hello, const protocol::SharedMemory& memory);
   ~Link();
   Link(const Link&) = delete;
   Link& operator=(const Link&) = delete;
@@ -39,14 +40,22 @@ class Link {
   std::optional<std::string> close(os::Clock::time_point deadline);
 
  private:
+  struct Outage {
+    std::string cause;            // as the trainer was told it
+    std::uint64_t ends_with = 0;  // the sequence number that must be stored
+  };
+
   void keep_connected();
+  void note_failure(const std::string& cause);
+  void note_progress(bool is_closed);
   void converse();
   bool handle(const protocol::Message& message);  // false ends the conversation
 
   const os::Paths paths_;
-  const int memory_;
+  const protocol::SharedMemory& memory_;
   const os::Bell bell_;
   Inbox inbox_;
+  std::string release_;  // of the last daemon; the thread's own
   std::atomic<model::PlacementPolicy> policy_ = model::PlacementPolicy::automatic;
   std::atomic<bool> closing_ = false;
   std::atomic<bool> stopping_ = false;
@@ -60,6 +69,7 @@ class Link {
   bool closed_ = false;
   int failures_ = 0;
   std::string last_failure_;
+  std::optional<Outage> outage_;  // only the thread changes it
   std::optional<std::string> bad_config_;
 
   std::thread thread_;

@@ -42,15 +42,39 @@ Run::Run(const monitor_run_options& options) : id_(new_run_id()), options_(optio
   }
   const protocol::Hello hello = hello_for(options, id_);
   description_.set_first_rank(hello.world_size == 1 || hello.rank == 0);
-  if (os::is_disabled()) {
-    watching_ = options.watch_only == 0;
-    return;
+  watching_ = options.watch_only == 0 || !os::is_disabled();
+  if (!watching_) return;
+  try {
+    memory_ = std::make_shared<const protocol::SharedMemory>();
+    if (!os::is_disabled()) connect(hello);
+  } catch (const std::exception& error) {
+    const std::string cause = (memory_ ? "" : "cannot map the run's memory: ") + std::string(error.what());
+    if (options.watch_only != 0) {
+      stop_watching(cause);
+    } else if (memory_) {
+      is_homeless_ = true;
+      say_not_stored(cause);
+    } else {
+      throw Failure(MONITOR_ERROR_SYSTEM, cause);
+    }
   }
+  if (link_) link_->await_greeting(os::Clock::now() + kGreetingWait);
+}
+
+void Run::connect(const protocol::Hello& hello) {
+  if (const auto& cause = memory_->file().why_private()) throw std::runtime_error(*cause);
   // Resolved now: the trainer may change its directory or environment later.
-  const os::Paths paths = os::Paths::resolve(options.directory != nullptr ? options.directory : "");
-  link_.emplace(paths, hello, memory_->file().descriptor());
-  link_->await_greeting(os::Clock::now() + kGreetingWait);
-  lane_.emplace(*link_, **memory_);
+  link_.emplace(os::Paths::resolve(options_.directory != nullptr ? options_.directory : ""), hello, *memory_);
+  try {
+    lane_.emplace(*link_, **memory_);
+  } catch (const std::system_error&) {
+    return;  // with no thread or descriptor left for it, every step is scanned in process
+  }
+}
+
+void Run::stop_watching(const std::string& cause) {
+  watching_ = false;
+  say(cause + "; training goes on unwatched");
 }
 
 void Run::step(const monitor_step_info& step) {
@@ -60,16 +84,34 @@ void Run::step(const monitor_step_info& step) {
   }
   if (!watching_) return;
   description_.update(step);
+  if (is_out_of_memory_ && retries_.remaining() > 0s) return lose(step);
   try {
     use_device(description_.device().value_or(device_));
     backend_->on_device([&] { submit(step); });
+    if (std::exchange(is_out_of_memory_, false)) say("steps are being scanned again");
   } catch (const kernels::DeviceError& error) {
     // An offer that was never marked ready must not keep the worker polling.
     if (lane_) lane_->leave(Placement::daemon_away);
     if (options_.watch_only == 0) throw;
-    watching_ = false;
-    say(formatted("{}; training goes on unwatched", error.what()));
+    // The host can take over the journal only from a device that has finished with it.
+    const std::string_view cause = error.what();
+    if (!cause.ends_with("out of memory") || is_captured() || !retire_backend(kDefaultCloseWait))
+      return stop_watching(error.what());
+    if (!std::exchange(is_out_of_memory_, true))
+      say(formatted("{}; training goes on, and its steps are a gap until there is room", cause));
+    retries_.attempt();
+    retries_.ended();
+    lose(step);
   }
+}
+
+// Keeps the count, so that the steps after the gap have their own numbers.
+void Run::lose(const monitor_step_info& step) {
+  protocol::Journal& journal = (*memory_)->journal;
+  (*memory_)->slot(journal.published + 1).flags = protocol::Slot::kLost;
+  journal.next_step = (step.step != nullptr ? *step.step : journal.next_step) + 1;
+  protocol::store(journal.published, journal.published + 1);
+  ++submitted_;
 }
 
 void Run::update_scaler() {
@@ -98,6 +140,7 @@ void Run::set_ending(std::int32_t ending, std::string_view error) {
   if (ending < MONITOR_ENDING_FINISHED || ending > MONITOR_ENDING_EXCEPTION) {
     bad_argument(formatted("{} is not a monitor_ending", ending));
   }
+  if (!link_) return;
   // A traceback ends with what matters most.
   error.remove_prefix(error.size() - std::min<std::size_t>(error.size(), MONITOR_MAX_ERROR_BYTES));
   protocol::Farewell& farewell = (*memory_)->farewell;
@@ -108,10 +151,10 @@ void Run::set_ending(std::int32_t ending, std::string_view error) {
 void Run::close() {
   const auto timeout = options_.close_timeout_ms != 0 ? options_.close_timeout_ms * 1ms : kDefaultCloseWait;
   const bool drained = retire_backend(timeout);
-  if (!link_) return;
+  if (!link_ && !is_homeless_) return;
   protocol::Journal& journal = (*memory_)->journal;
   protocol::store(journal.closed, 1);
-  auto failure = link_->close(os::Clock::now() + timeout);
+  auto failure = link_ ? link_->close(os::Clock::now() + timeout) : kSaidEarlier;
   if (!drained) failure = "the GPU had not finished them";
   if (!failure) return;
   const std::uint64_t steps = std::max(submitted_, protocol::load(journal.published));
@@ -178,6 +221,7 @@ bool Run::retire_backend(os::Clock::duration patience) {
   } catch (const kernels::DeviceError&) {
     drained = false;  // the steps before the fault are still stored
   }
+  room_.reset();
   // The trainer is likely to free its tensors next.
   if (lane_) lane_->leave_and_wait(Placement::daemon_away);
   allocations_.reset();
@@ -225,12 +269,16 @@ Placement Run::place(void* stream) {
   if (description_.scanned_bytes() == 0) return Placement::nothing_to_scan;
   if (!allocations.exportable()) return Placement::private_memory;
 
-  // An allocation that the trainer frees stays taken until the worker has unmapped it.
+  if (const auto obstacle = backend_->obstacle(stream)) return *obstacle;
+
   const bool cautious = policy != PlacementPolicy::daemon;
-  if (const auto obstacle =
-          backend_->obstacle(stream, cautious ? allocations.total_bytes() : 0, lane.attached())) {
-    if (*obstacle == Placement::no_room) lane.leave(*obstacle);
-    return *obstacle;
+  if (!room_ && allocations.space().room()) room_.emplace(allocations.space(), [&lane] { lane.evict(); });
+  // An allocation that the trainer frees stays taken until the worker has unmapped it.
+  if (room_ && !room_->has_room({cautious, lane.attached(), allocations.total_bytes()})) {
+    lane.leave(Placement::no_room);
+    if (!std::exchange(has_said_no_room_, true))
+      say(formatted("scanning in process: {}", reason_for(Placement::no_room)));
+    return Placement::no_room;
   }
   const BackendTraits& traits = backend_->traits();
   if (cautious && allocations.steps_since_new() < traits.settling_steps) return Placement::settling;

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "libmonitor/client/backend.hpp"
+#include "libmonitor/client/room_watch.hpp"
 #include "libmonitor/os/process_id.hpp"
 
 namespace monitor::client {
@@ -28,6 +29,9 @@ class Run {
   void refuse_within_callback() const;
 
  private:
+  void connect(const protocol::Hello& hello);
+  void stop_watching(const std::string& cause);
+  void lose(const monitor_step_info& step);
   void use_device(monitor_device device);
   bool retire_backend(os::Clock::duration patience);
   void submit(const monitor_step_info& step);
@@ -37,14 +41,19 @@ class Run {
   const pid_t pid_ = os::process_id();
   const std::string id_;
   const monitor_run_options options_;  // its strings are gone once the run is open
-  const MemoryPointer memory_ = std::make_shared<const protocol::SharedMemory>();
-  std::optional<Link> link_;  // these two are empty under MONITOR_DISABLE
+  MemoryPointer memory_;               // there whenever the run is watched
+  std::optional<Link> link_;           // these two are empty under MONITOR_DISABLE, or for want of resources
   std::optional<Lane> lane_;
   bool watching_ = true;
+  bool is_homeless_ = false;  // it should have had a link
+  bool is_out_of_memory_ = false;
+  Backoff retries_;  // of a device that was
 
   monitor_device device_{};
   std::unique_ptr<Backend> backend_;
   std::optional<Allocations> allocations_;
+  std::optional<RoomWatch> room_;
+  bool has_said_no_room_ = false;
 
   Description description_;
   std::uint64_t schema_version_ = 0;

@@ -2,33 +2,12 @@
 
 #include <poll.h>
 
-#include <cstdlib>
-#include <memory>
+#include "libmonitor/client/exit_guard.hpp"
 
 namespace monitor::client {
 namespace {
 
 constexpr auto kInterval = std::chrono::milliseconds(50);
-
-// A process may exit with a run open, and no sweep may then be inside the driver while that shuts down. Exit
-// handlers run last to first, and this one is registered after the driver has started.
-struct ExitGuard {
-  std::mutex mutex;
-  bool exiting = false;
-};
-
-ExitGuard& exit_guard() {
-  static ExitGuard* const instance = [] {
-    // A forked child may have inherited the lock while a sweep held it.
-    ::pthread_atfork(nullptr, nullptr, [] { std::construct_at(&exit_guard()); });
-    std::atexit([] {
-      const std::scoped_lock lock(exit_guard().mutex);
-      exit_guard().exiting = true;
-    });
-    return new ExitGuard;
-  }();
-  return *instance;
-}
 
 bool has_hung_up(const protocol::Socket& socket) {
   pollfd watched{socket.get(), POLLRDHUP, 0};
@@ -39,7 +18,7 @@ bool has_hung_up(const protocol::Socket& socket) {
 
 Sweeper::Sweeper(const AddressSpace& space, const protocol::Socket& lane, const protocol::HandOff& hand_off)
     : space_(space), lane_(lane), hand_off_(hand_off) {
-  exit_guard();
+  ExitGuard::instance();
   thread_ = os::quiet_thread("monitor-sweep", [this] {
     try {
       keep_sweeping();
@@ -87,11 +66,12 @@ std::vector<std::uint64_t> Sweeper::find_freed() {
     const std::scoped_lock lock(mutex_);
     watched.assign(regions_.begin(), regions_.end());
   }
-  const std::scoped_lock lock(exit_guard().mutex);
   std::vector<std::uint64_t> freed;
-  for (const auto& [generation, region] : watched) {
-    if (!exit_guard().exiting && !space_.is_current(region)) freed.push_back(generation);
-  }
+  ExitGuard::instance().unless_exiting([&] {
+    for (const auto& [generation, region] : watched) {
+      if (!space_.is_current(region)) freed.push_back(generation);
+    }
+  });
   return freed;
 }
 

@@ -23,14 +23,23 @@ fs::path default_history() {
   throw std::runtime_error("there is no place for the history: set MONITOR_DIR or HOME");
 }
 
+// One that others can only look into holds nothing of theirs, and is closed to them again.
 void make_private_directory(const fs::path& path) {
-  if (::mkdir(path.c_str(), S_IRWXU) != 0 && errno != EEXIST) throw_errno("cannot create " + path.string());
+  constexpr const char* kOtherPlace = "set MONITOR_RUNTIME_DIR to another local folder";
+  if (::mkdir(path.c_str(), S_IRWXU) != 0 && errno != EEXIST) {
+    throw std::runtime_error(std::format("cannot create {}: {}; {}", path.string(),
+                                         std::generic_category().message(errno), kOtherPlace));
+  }
   struct stat status{};
   if (::lstat(path.c_str(), &status) != 0) throw_errno("cannot inspect " + path.string());
-  if (!S_ISDIR(status.st_mode) || status.st_uid != ::geteuid() ||
-      (status.st_mode & (S_IRWXG | S_IRWXO)) != 0) {
-    throw std::runtime_error(path.string() + " is not a directory private to this user: remove it");
+  if (status.st_uid != ::geteuid()) {
+    throw std::runtime_error(std::format("{} belongs to user {}: have it removed, or {}", path.string(),
+                                         status.st_uid, kOtherPlace));
   }
+  if (!S_ISDIR(status.st_mode) || (status.st_mode & (S_IWGRP | S_IWOTH)) != 0)
+    throw std::runtime_error(path.string() + " is not a directory private to this user: remove it");
+  if ((status.st_mode & ACCESSPERMS) != S_IRWXU && ::chmod(path.c_str(), S_IRWXU) != 0)
+    throw_errno("cannot make " + path.string() + " private");
 }
 
 }  // namespace
@@ -47,13 +56,20 @@ bool is_disabled() {
 }
 
 Paths Paths::resolve(const fs::path& directory) {
-  fs::path history = fs::weakly_canonical(fs::absolute(directory.empty() ? default_history() : directory));
+  const fs::path given = fs::absolute(directory.empty() ? default_history() : directory);
+  std::error_code failure;  // whoever uses the folder meets it again, and may find it gone
+  fs::path history = fs::weakly_canonical(given, failure);
+  if (failure) history = given.lexically_normal();
   if (!history.has_filename()) history = history.parent_path();
 
   // Not XDG_RUNTIME_DIR or TMPDIR: a batch job and a login shell disagree on those, and must meet here.
   boost::hash2::fnv1a_64 hash;
   hash.update(history.c_str(), history.native().size());
-  return {history, std::format("/tmp/libmonitor-{}/{:016x}", ::geteuid(), hash.result())};
+  const fs::path chosen = environment("MONITOR_RUNTIME_DIR");
+  if (!chosen.empty() && !chosen.is_absolute())
+    throw std::runtime_error("MONITOR_RUNTIME_DIR must be an absolute path, not " + chosen.string());
+  return {history, (chosen.empty() ? "/tmp" : chosen) /
+                       std::format("libmonitor-{}/{:016x}", ::geteuid(), hash.result())};
 }
 
 void Paths::prepare_runtime() const {

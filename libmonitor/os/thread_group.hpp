@@ -13,12 +13,13 @@ class ThreadGroup {
     running_.push_back(std::async(std::launch::async, std::move(function)));
   }
 
-  // Joins those that have ended, and says whether any remain.
-  bool any_running() {
+  // Joins those that have ended, and counts the others.
+  std::size_t count() {
     running_.remove_if(
         [](auto& thread) { return thread.wait_for(std::chrono::seconds(0)) == std::future_status::ready; });
-    return !running_.empty();
+    return running_.size();
   }
+  bool any_running() { return count() > 0; }
 
  private:
   std::list<std::future<void>> running_;

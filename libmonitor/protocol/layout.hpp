@@ -28,7 +28,7 @@
 namespace monitor::protocol {
 
 // Covers this layout, the messages and the codec.
-inline constexpr std::uint32_t kVersion = 3;
+inline constexpr std::uint32_t kVersion = 4;
 
 inline constexpr std::size_t kMiB = std::size_t{1} << 20;
 inline constexpr std::size_t kPageBytes = 4096;
@@ -36,7 +36,7 @@ inline constexpr std::size_t kCacheLineBytes = 128;
 inline constexpr std::uint64_t kSlots = 32768;
 inline constexpr std::uint64_t kOffers = 4096;  // more steps than a CUDA stream will queue
 inline constexpr std::size_t kMaxTensors = 65536;
-inline constexpr std::size_t kMaxScalars = 32;
+inline constexpr std::size_t kMaxScalars = 64;
 inline constexpr std::size_t kMaxNameBytes = 1023;
 inline constexpr std::size_t kMaxSchemaBytes = 16 * kMiB;
 // Histograms past this are dropped. At a third of the ring, a step never overwrites the one before it.
@@ -144,7 +144,8 @@ struct Slot {
   static constexpr std::uint32_t kSpiked = 32;
   static constexpr std::uint32_t kGaveUp = 64;
   static constexpr std::uint32_t kReduced =
-      1024;  // the ranks agreed on `outcome`, and replicas are in no norm
+      1024;                                     // the ranks agreed on `outcome`, and replicas are in no norm
+  static constexpr std::uint32_t kLost = 2048;  // it could not be scanned, and the slot holds nothing else
 
   std::int64_t step;
   std::int64_t time_ns;  // 0 when the host was not involved, as in a replayed graph

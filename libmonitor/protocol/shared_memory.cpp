@@ -2,6 +2,9 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
+
+#include <boost/interprocess/anonymous_shared_memory.hpp>
 
 #include "libmonitor/protocol/error.hpp"
 
@@ -18,16 +21,33 @@ struct Mappable {
   }
 };
 
-}  // namespace
-
-MemoryFile MemoryFile::create(const char* label, std::size_t bytes) {
+os::Descriptor sealed_file(const char* label, std::size_t bytes) {
+  rlimit limit{};
+  if (::getrlimit(RLIMIT_FSIZE, &limit) == 0 && bytes > limit.rlim_cur) {  // to try would raise SIGXFSZ
+    throw std::system_error(EFBIG, std::generic_category(),
+                            "cannot share " + std::to_string(bytes) + " bytes under this `ulimit -f`");
+  }
   auto file = os::Descriptor::checked(::memfd_create(label, MFD_CLOEXEC | MFD_ALLOW_SEALING),
                                       "cannot create shared memory");
   if (::ftruncate(file.get(), static_cast<off_t>(bytes)) != 0 ||
       ::fcntl(file.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0) {
     os::throw_errno("cannot size shared memory to " + std::to_string(bytes) + " bytes");
   }
-  return {std::move(file), Access::read_write};
+  return file;
+}
+
+}  // namespace
+
+MemoryFile MemoryFile::create(const char* label, std::size_t bytes) {
+  try {
+    return {sealed_file(label, bytes), Access::read_write};
+  } catch (const std::system_error& error) {
+    return {bytes, error.what()};
+  }
+}
+
+MemoryFile::MemoryFile(std::size_t bytes, std::string why_private) : why_private_(std::move(why_private)) {
+  region_ = ipc::anonymous_shared_memory(bytes);
 }
 
 MemoryFile::MemoryFile(os::Descriptor file, Access access) : file_(std::move(file)) {

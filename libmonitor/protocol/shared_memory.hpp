@@ -18,12 +18,14 @@ class MemoryFile {
  public:
   enum class Access : std::uint8_t { read_only, read_write };
 
+  // A process that can have no such file gets plain memory, with no descriptor. Throws without even that.
   static MemoryFile create(const char* label, std::size_t bytes);
 
   // Maps a peer's file. Throws unless it is sealed.
   MemoryFile(os::Descriptor file, Access access);
 
   [[nodiscard]] int descriptor() const { return file_.get(); }
+  [[nodiscard]] const std::optional<std::string>& why_private() const { return why_private_; }
   [[nodiscard]] std::span<std::byte> bytes() const {
     return {static_cast<std::byte*>(region_.get_address()), region_.get_size()};
   }
@@ -32,7 +34,10 @@ class MemoryFile {
   void copy_out(const void* source, std::span<std::byte> target) const;
 
  private:
+  MemoryFile(std::size_t bytes, std::string why_private);
+
   os::Descriptor file_;
+  std::optional<std::string> why_private_;
   boost::interprocess::mapped_region region_;
 };
 

@@ -20,6 +20,8 @@ struct Control {
 
 sockaddr_un address_of(const std::filesystem::path& path) {
   sockaddr_un address{.sun_family = AF_UNIX};
+  if (path.native().size() >= sizeof(address.sun_path))
+    throw std::system_error(ENAMETOOLONG, std::generic_category(), "cannot use the socket " + path.string());
   path.native().copy(address.sun_path, sizeof(address.sun_path) - 1);
   return address;
 }

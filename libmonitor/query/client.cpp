@@ -71,7 +71,11 @@ std::optional<std::string> Client::send(const char* method, const char* route,
   request.path = httplib::append_query_params(route, all);
   request.set_header("Host", "localhost");
   httplib::Result result = http.send(request);
-  if (result.error() == httplib::Error::Connection) return std::nullopt;
+  if (result.error() == httplib::Error::Connection) {
+    if (::access(socket_.c_str(), W_OK) == 0 || errno != EACCES) return std::nullopt;
+    throw Unreachable(
+        formatted("cannot use {}: Permission denied; a daemon serves only its own user", socket_.string()));
+  }
   if (!result) {
     const std::string cause = formatted("the daemon at {} did not answer: {}", socket_.string(),
                                         httplib::to_string(result.error()));

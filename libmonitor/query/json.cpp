@@ -11,6 +11,7 @@
 #include <cmath>
 #include <stdexcept>
 
+#include "libmonitor/model/text.hpp"
 #include "libmonitor/query/columns.hpp"
 #include "libmonitor/query/explanation.hpp"
 #include "libmonitor/query/ranks.hpp"
@@ -72,7 +73,7 @@ class Encoder {
     } else if constexpr (Number<T>) {
       put_number(value);
     } else {
-      is_ascii(value) ? put_text(value) : put_text(as_utf8(value));
+      is_ascii(value) ? put_text(value) : put_unicode(as_utf8(value));
     }
   }
 
@@ -89,6 +90,15 @@ class Encoder {
 
  private:
   void put_text(std::string_view text) { out_.String(text.data(), static_cast<unsigned>(text.size())); }
+
+  // JSON allows controls past ASCII as they are, but a terminal obeys some of them.
+  void put_unicode(const std::string& text) {
+    if (model::printable(text) == text) return put_text(text);
+    rapidjson::StringBuffer escaped;
+    rapidjson::Writer<rapidjson::StringBuffer, rapidjson::UTF8<>, rapidjson::ASCII<>>(escaped).String(
+        text.data(), static_cast<unsigned>(text.size()));
+    out_.RawValue(escaped.GetString(), escaped.GetSize(), rapidjson::kStringType);
+  }
 
   // As Python writes it: the fewest digits that give it back, and a point or an exponent in a real one.
   template <Number T>

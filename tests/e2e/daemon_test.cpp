@@ -157,7 +157,7 @@ TEST_CASE_METHOD(Trainer, "training goes on when the history cannot be created")
   Run run("homeless", {.directory = blocked.c_str()});
   run.step(tensors);
   CHECK(run.wait_verdict().grad_norm == 2);
-  CHECK_THROWS_WITH(run.close(), ContainsSubstring("not stored") && ContainsSubstring("a file"));
+  CHECK_THROWS_WITH(run.close(), ContainsSubstring("1 of its 1 steps not stored"));
   fs::remove_all(os::Paths::resolve(blocked).runtime);
 }
 

@@ -163,11 +163,11 @@ TEST_CASE("a host address in a GPU step is refused before it can fault - Gpu") {
   CHECK(run.wait_verdict().grad_norm == 2);
 }
 
-TEST_CASE("the daemon gives way when the card fills up and returns when there is room - Gpu", "[large]") {
+TEST_CASE("a daemon that was asked for gives way when the card fills up, and returns - Gpu", "[large]") {
   const auto rig = Gpu::rig();
   const auto gradient = rig->array(4);
   rig->fill(gradient.get(), 4, 1);
-  Run run("room");
+  Run run("room", kThroughDaemon);
   const auto reason_becomes = [&](const std::string& wanted) {
     return eventually([&] {
       run.step({{rig->tensor("g", gradient.get(), {4})}}, {.stream = rig->stream()});

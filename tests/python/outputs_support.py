@@ -1,11 +1,15 @@
 """What the tests of alerts' receivers and of exports share."""
 
+import http.server
+import json
 import socket
 import subprocess
+import threading
 import time
 
 # Means something in HTML, CSV, a shell, a metric's label, a path and a terminal.
 AWKWARD = '=<script>alert("x")</script>, \\ $(id) ../é\x1b[2J\n&'
+SECRET = "T0000/B0000/s3cr3t"
 
 
 def eventually(condition, ignoring=()):
@@ -30,3 +34,40 @@ def ctl(*arguments):
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as probe:
         return probe.getsockname()[1]
+
+
+class Webhook(http.server.ThreadingHTTPServer):
+    """Answers with `statuses` in turn, then with `usual`. It answers nothing while `gate` is clear."""
+
+    def __init__(self, statuses=(), usual=200, tls=None):
+        super().__init__(("127.0.0.1", 0), WebhookHandler)
+        self.statuses, self.usual = list(statuses), usual
+        self.requests, self.accepted = [], []
+        self.gate = threading.Event()
+        self.gate.set()
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}/services/{SECRET}"
+        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+
+    def __exit__(self, *_):
+        self.gate.set()
+        self.shutdown()
+        self.server_close()
+
+
+class WebhookHandler(http.server.BaseHTTPRequestHandler):
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])).decode())
+        self.server.requests.append((self.path, self.headers["Content-Type"], time.monotonic()))
+        self.server.gate.wait()
+        status = self.server.statuses.pop(0) if self.server.statuses else self.server.usual
+        if status == 200:
+            self.server.accepted.append(body)
+        self.send_response(status)
+        self.send_header("Retry-After", "2" if status == 429 else "0")
+        self.end_headers()
+        self.wfile.write(self.path.encode())  # as error pages do
+
+    def log_message(self, *_):
+        pass

@@ -1,6 +1,5 @@
 """Alerts reach webhooks, commands and Prometheus. The test starts every receiver itself, on loopback."""
 
-import http.server
 import json
 import shutil
 import signal
@@ -8,60 +7,20 @@ import socket
 import ssl
 import subprocess
 import sys
-import threading
-import time
 import urllib.parse
 import urllib.request
 from pathlib import Path
 
 import numpy as np
 import pytest
-from outputs_support import AWKWARD, eventually, free_port
+from outputs_support import AWKWARD, SECRET, Webhook, eventually, free_port
 
 from libmonitor import Error, Run
 
-SECRET = "T0000/B0000/s3cr3t"
 RULES = [
     {"name": "big", "tensors": "*", "metric": "abs_max", "above": 10, "severity": "critical"},
     {"name": "mild", "metric": "loss", "above": 10, "severity": "info"},
 ]
-
-
-class Webhook(http.server.ThreadingHTTPServer):
-    """Answers with `statuses` in turn, then with `usual`. It answers nothing while `gate` is clear."""
-
-    def __init__(self, statuses=(), usual=200, tls=None):
-        super().__init__(("127.0.0.1", 0), WebhookHandler)
-        self.statuses, self.usual = list(statuses), usual
-        self.requests, self.accepted = [], []
-        self.gate = threading.Event()
-        self.gate.set()
-        if tls:
-            self.socket = tls.wrap_socket(self.socket, server_side=True)
-        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}/services/{SECRET}"
-        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
-
-    def __exit__(self, *_):
-        self.gate.set()
-        self.shutdown()
-        self.server_close()
-
-
-class WebhookHandler(http.server.BaseHTTPRequestHandler):
-    def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])).decode())
-        self.server.requests.append((self.path, self.headers["Content-Type"], time.monotonic()))
-        self.server.gate.wait()
-        status = self.server.statuses.pop(0) if self.server.statuses else self.server.usual
-        if status == 200:
-            self.server.accepted.append(body)
-        self.send_response(status)
-        self.send_header("Retry-After", "2" if status == 429 else "0")
-        self.end_headers()
-        self.wfile.write(self.path.encode())  # as error pages do
-
-    def log_message(self, *_):
-        pass
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -317,7 +276,7 @@ def test_prometheus_scrapes_the_runs_that_opted_in(config, tmp_path):
             page = fetch(port)
         assert norm == "100"
         assert labels["run"] == name.replace("\x1b", "\\x1b").replace("\n", "\\x0a").replace(
-            "\udcff", "\ufffd"
+            "\udcff", "\\xff"
         )
         assert [labels[key] for key in ("job_id", "rank", "host")] == ["j", "3", socket.gethostname()]
         names = ("steps_total", "non_finite_steps_total", "loss", "loss_scale", "scalar", "run_died")
@@ -339,5 +298,5 @@ def test_labels_are_bounded_and_a_taken_port_harms_nothing(config, capfd):
         for step in range(100):
             run.step({f"w{step}": np.ones(2)}, scalars={f"s{step}": 1.0})
     page = fetch(port)
-    assert page.count("libmonitor_scalar{") == 32 and "w99" not in page
+    assert page.count("libmonitor_scalar{") == 64 and "w99" not in page
     assert f'run="{"n" * 128}"' in page

@@ -18,7 +18,7 @@ extern "C" {
 
 #define MONITOR_MAX_RANK 8
 #define MONITOR_MAX_TENSORS 65536 /* in a step */
-#define MONITOR_MAX_SCALARS 32    /* in a step */
+#define MONITOR_MAX_SCALARS 64    /* in a step */
 #define MONITOR_MAX_NAME_BYTES 1023
 #define MONITOR_MAX_ERROR_BYTES 16384
 #define MONITOR_MAX_WORLD_SIZE 65536

@@ -8,6 +8,8 @@ namespace monitor::python {
 namespace {
 
 constexpr int kMaxDepth = 64;
+// Containers that share their children can name billions of tensors in a few bytes.
+constexpr std::size_t kMaxBranches = std::size_t{16} * MONITOR_MAX_TENSORS;
 
 // In the order of monitor_kind.
 constexpr std::array kKinds{"gradient", "weight", "activation", "optimizer_state", "local_gradient"};
@@ -162,13 +164,20 @@ void Members::add_tree(nb::handle tree, const std::string& prefix, monitor_kind 
 }
 
 void Members::add_branch(nb::handle key, nb::handle child, monitor_kind kind, int depth) {
+  if (list_.size() > MONITOR_MAX_TENSORS || ++branches_ > kMaxBranches) {
+    const bool are_tensors = branches_ <= kMaxBranches;
+    const std::string limit = std::to_string(are_tensors ? MONITOR_MAX_TENSORS : kMaxBranches);
+    throw nb::value_error(
+        ("a step has more than " + limit + (are_tensors ? " tensors" : " items in its containers")).c_str());
+  }
   const bool is_leaf = child.is_none() || is_tensor(child);
   const nb::object name = PyUnicode_CheckExact(key.ptr()) ? nb::borrow(key) : nb::str(key);
   if (is_leaf && path_.empty()) return add_leaf(child, keep_name(name), kind);
   const std::size_t length = path_.size();
   path_.append(depth > 0 ? "." : "").append(text_of(name));
   if (is_leaf) {
-    add_leaf(child, joined_names_.emplace_back(path_).c_str(), kind);
+    // A name that is cut here is still refused, and a long key is not copied for each of its leaves.
+    add_leaf(child, joined_names_.emplace_back(path_, 0, MONITOR_MAX_NAME_BYTES + 1).c_str(), kind);
   } else {
     add_node(child, kind, depth + 1);
   }
@@ -181,7 +190,7 @@ void Members::add_node(nb::handle node, monitor_kind kind, int depth) {
   const nb::object children = PyDict_Check(node.ptr()) ? nb::borrow(node) : helper("children_of")(node);
   if (!children.is_none()) {
     if (depth == 0) {
-      list_.reserve(list_.size() + nb::len(children));
+      list_.reserve(list_.size() + std::min<std::size_t>(nb::len(children), MONITOR_MAX_TENSORS));
       kept_names_.reserve(list_.capacity());
     }
     for (const auto& [key, child] : nb::borrow<nb::dict>(children))

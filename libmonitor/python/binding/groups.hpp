@@ -52,6 +52,7 @@ class Members {
   std::vector<nb::object> kept_names_;  // other threads may change the caller's lists during the call
   std::deque<std::string> joined_names_;
   std::string path_;
+  std::size_t branches_ = 0;
 };
 
 }  // namespace monitor::python

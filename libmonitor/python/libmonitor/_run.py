@@ -11,6 +11,7 @@ from types import TracebackType
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from libmonitor import _native
+from libmonitor._say import say
 from libmonitor._tensors import Group, Scalar, Tensor
 
 Placement: TypeAlias = Literal["auto", "daemon", "in_process"]
@@ -262,7 +263,7 @@ def _close(handle: _native.Run, error: BaseException | None) -> None:
     try:
         handle.close(ending, text.replace("\0", "\\0").encode(errors="backslashreplace"))
     except _native.Error as failure:
-        print(f"libmonitor: {failure}", file=sys.stderr)  # nothing that the daemon does may fail the training
+        say(str(failure))  # nothing that the daemon does may fail the training
 
 
 def _close_unattended(handle: _native.Run, earlier_error: BaseException | None) -> None:

@@ -1,7 +1,7 @@
 # The real client with a fake driver in place of its host memory, so that chunks are tested without a GPU.
 monitor_test(
   fake_driver_test ALONE
-  SOURCES ../chunks_test.cpp ../rig.cpp bookkeeping_test.cpp fake_driver.cpp
+  SOURCES ../chunks_test.cpp ../rig.cpp bookkeeping_test.cpp fake_driver.cpp room_test.cpp
           "$<FILTER:$<TARGET_OBJECTS:monitor>,EXCLUDE,/host_memory>"
   LINK monitor_kernels monitor_query monitor_worker)
 add_dependencies(fake_driver_test monitorctl monitord)

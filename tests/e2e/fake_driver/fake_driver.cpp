@@ -3,8 +3,10 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 
+#include <atomic>
 #include <mutex>
 
+#include "kernels/core/device_error.hpp"
 #include "libmonitor/client/host_memory.hpp"
 #include "libmonitor/protocol/shared_memory.hpp"
 #include "tests/e2e/chunks.hpp"
@@ -25,6 +27,7 @@ std::mutex mutex;
 std::map<std::uintptr_t, Range> reservations;
 std::map<std::uintptr_t, Piece> pieces;
 std::uint64_t identities = 0;
+std::atomic<std::size_t> free_bytes = 0;
 
 Range range_of(const void* base, std::size_t bytes) {
   return {reinterpret_cast<std::uintptr_t>(base), bytes};
@@ -55,6 +58,8 @@ FakeDriver& fake_driver() {
   thread_local FakeDriver instance;
   return instance;
 }
+
+void set_free_gib(double gib) { free_bytes = static_cast<std::size_t>(gib * (1 << 30)); }
 
 void* VirtualMemory::reserve(std::size_t bytes) {
   // Unlike a real driver, this one holds a descriptor for each chunk.
@@ -111,6 +116,8 @@ void free_host(void* data) {
 
 Lookup HostAddressSpace::find(const void* address) const {
   ++test::fake_driver().finds;
+  if (test::fake_driver().is_out_of_memory)
+    throw kernels::DeviceError("cannot allocate GPU memory: out of memory");
   const std::scoped_lock lock(mutex);
   const Piece* piece = piece_at(reinterpret_cast<std::uintptr_t>(address));
   if (piece == nullptr) return {};
@@ -124,6 +131,10 @@ bool HostAddressSpace::is_current(const Region& region) const noexcept {
   const std::scoped_lock lock(mutex);
   const Piece* piece = piece_at(region.range.base);
   return piece != nullptr && piece->region.identity == region.identity;
+}
+
+std::optional<Room> HostAddressSpace::room() const noexcept {
+  return free_bytes > 0 ? std::optional(Room{free_bytes, std::size_t{80} << 30}) : std::nullopt;
 }
 
 os::Descriptor HostAddressSpace::open(const Region& region) const {

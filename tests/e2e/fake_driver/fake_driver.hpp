@@ -11,8 +11,12 @@ struct FakeDriver {
 
   bool fails_to_open = false;
   bool opens_too_little = false;
+  bool is_out_of_memory = false;
 };
 
 FakeDriver& fake_driver();
+
+// Of a card of 80 GiB, for all threads. With 0 there is no card.
+void set_free_gib(double gib);
 
 }  // namespace monitor::test

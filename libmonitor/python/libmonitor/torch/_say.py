@@ -1,11 +1,9 @@
-"""Messages. They are printed, since a filter can turn a warning into an error that ends the training."""
+"""Messages that a loop would otherwise repeat at every step."""
 
 import functools
-import sys
 
+from libmonitor._say import say
 
-def say(message: str) -> None:
-    print(f"libmonitor: {message}", file=sys.stderr)
-
+__all__ = ["say", "say_once"]
 
 say_once = functools.cache(say)

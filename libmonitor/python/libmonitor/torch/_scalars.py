@@ -12,9 +12,9 @@ from libmonitor.torch._say import say_once
 
 Value = float | Tensor
 
-# With the weights' two figures, these stay within a step's 32 scalars.
+# With the weights' two figures, these stay within a step's 64 scalars.
 _MOST_LEARNING_RATES = 8
-_MOST_LOGGED = 22
+_MOST_LOGGED = 54
 _MOST_NAME_BYTES = 1000
 
 
@@ -80,9 +80,11 @@ class Scalars:
                 "run.log came after this step's scan, so the next record has its values as "
                 "previous/NAME; call it before unscale_, clipping and optimizer.step"
             )
-        if len(self._logged.keys() | checked.keys()) > _MOST_LOGGED:
-            raise ValueError(f"a step takes at most {_MOST_LOGGED} logged scalars")
         self._logged.update(checked)
+        if len(self._logged) > _MOST_LOGGED:  # which may first happen days in, at an evaluation
+            say_once(f"a step takes at most {_MOST_LOGGED} logged scalars, so the last ones are left out")
+            kept = sorted(self._logged.items(), key=lambda item: item[0] != "loss")[:_MOST_LOGGED]
+            self._logged = dict(kept)
         return is_late
 
     def begin_backward(self, losses: Sequence[Tensor]) -> None:

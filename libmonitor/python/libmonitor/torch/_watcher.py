@@ -23,6 +23,8 @@ from libmonitor.torch._weights import WeightFigures, WeightSample
 
 StepNumber = int | Callable[[], int]
 
+_ROOM_BYTES = 256 << 20
+
 
 class Watcher(Run):
     """What `watch` returns. It is open until closed or replaced, or its model and optimizers are gone."""
@@ -86,6 +88,7 @@ class Loop(_hooks.Listener):
         self._outputs: Outputs | None = None
         self._finalizers: weakref.WeakKeyDictionary[object, Any] = weakref.WeakKeyDictionary()
         self._await_replays: Callable[[], object] | None = None
+        self._first_scans = 2  # that are still to come; each loads kernels
         self.number_from(step)
 
         for earlier in loops_of(self.gradients.parameters()):
@@ -132,6 +135,8 @@ class Loop(_hooks.Listener):
             self._await_replays()
 
     def before_backward(self, losses: Sequence[Tensor]) -> None:
+        if self._first_scans:
+            self._make_room()
         if self.gradients.notice_clearing():
             self._scalars.discard_backward()
             if self._local is not None:
@@ -179,6 +184,9 @@ class Loop(_hooks.Listener):
 
     def scan(self, due: Share, **step_options: Any) -> list[Share]:
         """Records a step. Returns the shares that it covered."""
+        if self._first_scans:
+            self._make_room()
+            self._first_scans -= 1
         group, shares = self.gradients.select(due)
         device = due.device()
         logged, backward_sum = self._scalars.take()
@@ -222,6 +230,15 @@ class Loop(_hooks.Listener):
             self.observe(share)
         else:
             self.observe(share, loss_scale=on_device(scale, share.device()), skips_overflow=True)
+
+    def _make_room(self) -> None:
+        """Kernels and scratch memory come from the driver, and PyTorch's cache may have taken all it had."""
+        for device in {parameter.device for parameter in self.gradients.parameters() if parameter.is_cuda}:
+            if (
+                not torch.cuda.is_current_stream_capturing()
+                and torch.cuda.mem_get_info(device)[0] < _ROOM_BYTES
+            ):
+                torch.cuda.empty_cache()
 
     def _is_capturing(self, device: torch.device) -> bool:
         is_capturing = device.type == "cuda" and torch.cuda.is_current_stream_capturing()
