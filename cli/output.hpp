@@ -23,8 +23,8 @@ class Janitor {
     const os::Descriptor childs_end(ends[0]);
     lifeline_ = os::Descriptor(ends[1]);
     child_ = ::fork();
+    if (child_ > 0) ::setpgid(child_, child_);  // out of reach of Ctrl-C, before there is a file
     if (child_ != 0) return;
-    ::setsid();  // out of reach of Ctrl-C
     lifeline_ = {};
     for (char nothing = 0; ::read(childs_end.get(), &nothing, 1) < 0 && errno == EINTR;) {
     }

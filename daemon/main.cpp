@@ -4,10 +4,12 @@
 #include <CLI/CLI.hpp>
 #include <iostream>
 
+#include "daemon/config/config.hpp"
 #include "daemon/entrance.hpp"
 #include "daemon/log.hpp"
 #include "daemon/notify/notifier.hpp"
 #include "daemon/process.hpp"
+#include "daemon/runs/orphans.hpp"
 #include "daemon/worker/pool.hpp"
 #include "daemon/worker/worker.hpp"
 #include "libmonitor/os/clock.hpp"
@@ -43,21 +45,27 @@ int serve(const Options& options) {
 
   Runs runs(paths.history, default_config);
   Jobs jobs(runs);
-  notify::Notifier notifier(jobs, paths.history, options.prometheus);
+  notify::Notifier notifier(jobs, paths, options.prometheus);
+  Orphans orphans(notifier, runs, paths.runtime);
   WorkerPool pool;
   const auto workers = [&] {
     std::vector<WorkerStatus> rows;
     for (const auto& [device, pid] : pool.running()) rows.push_back({pid, device});
     return rows;
   };
-  Entrance entrance(paths, lock, jobs, {workers, [] { ::kill(::getpid(), SIGTERM); }}, notifier,
+  Entrance entrance(paths, lock, jobs, {workers, [] { ::kill(::getpid(), SIGTERM); }}, orphans,
                     std::bind_front(&WorkerPool::attach, &pool));
   if (options.detach) log_to_file(paths);
   spdlog::info("monitord {} serves {}", MONITOR_VERSION_TEXT, paths.history.string());
+  // Only now, since our starter takes whatever is logged earlier for a complaint.
+  notifier.take_over([&](const std::filesystem::path& file) {
+    return load_config(file.empty() ? default_config : file).notify.receivers;
+  });
+  orphans.start_looking();
 
   for (auto last_busy = os::Clock::now();;) {
     const unsigned readable = protocol::wait_readable({signals.get(), entrance.clients().descriptor()},
-                                                      std::chrono::milliseconds(500));
+                                                      std::chrono::milliseconds(250));
     if ((readable & 1U) != 0) break;
     if ((readable & 2U) != 0) entrance.clients().accept();
     if (!entrance.keep_open(options.detach)) break;

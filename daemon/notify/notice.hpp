@@ -13,6 +13,7 @@ namespace monitor::daemon::notify {
 struct Notice {
   model::RunInfo run;
   model::Alert alert;
+  std::string config;  // the file that names the receivers, or empty for the daemon's own
 };
 
 // One line for a person, with control characters spelled out.

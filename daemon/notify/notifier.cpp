@@ -32,8 +32,11 @@ class Complaints {
 
 class Notifier::Sink : public RunSink {
  public:
-  Sink(Notifier& notifier, model::RunInfo run, std::unique_ptr<RunSink> recorder)
-      : notifier_(notifier), run_(std::move(run)), recorder_(std::move(recorder)) {
+  Sink(Notifier& notifier, model::RunInfo run, std::string config, std::unique_ptr<RunSink> recorder)
+      : notifier_(notifier),
+        run_(std::move(run)),
+        config_(std::move(config)),
+        recorder_(std::move(recorder)) {
     follow_config();
   }
 
@@ -96,7 +99,7 @@ class Notifier::Sink : public RunSink {
     if (endpoint_ != nullptr) endpoint_->add(run_.id, alert);
     for (const Receiver& receiver : notify_settings().receivers) {
       if (alert.severity < receiver.severity) continue;
-      notifier_.outbox_.add(receiver, {run_, alert}, std::bind_front(&Complaints::add, complaints_));
+      notifier_.outbox_.add(receiver, {run_, alert, config_}, std::bind_front(&Complaints::add, complaints_));
     }
   }
 
@@ -126,6 +129,7 @@ class Notifier::Sink : public RunSink {
 
   Notifier& notifier_;
   const model::RunInfo run_;
+  const std::string config_;
   const std::unique_ptr<RunSink> recorder_;
   const std::shared_ptr<Complaints> complaints_ = std::make_shared<Complaints>();
   std::vector<model::Alert> alerts_;
@@ -136,15 +140,15 @@ class Notifier::Sink : public RunSink {
   os::Clock::time_point next_listen_;
 };
 
-Notifier::Notifier(RunSinks& recorders, const std::filesystem::path& history, const std::string& prometheus)
-    : recorders_(recorders), prometheus_(listening_address(prometheus).value_or("")), outbox_(history) {
+Notifier::Notifier(RunSinks& recorders, const os::Paths& paths, const std::string& prometheus)
+    : recorders_(recorders), prometheus_(listening_address(prometheus).value_or("")), outbox_(paths) {
   if (prometheus.empty()) return;
   if (prometheus_.empty()) throw std::invalid_argument("'" + prometheus + "' is not " + kListeningAddress);
   endpoint_at(prometheus_);
 }
 
 std::unique_ptr<RunSink> Notifier::open(const model::RunInfo& run, const std::filesystem::path& config) {
-  return std::make_unique<Sink>(*this, run, recorders_.open(run, config));
+  return std::make_unique<Sink>(*this, run, config, recorders_.open(run, config));
 }
 
 bool Notifier::is_busy() {

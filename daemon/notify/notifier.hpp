@@ -13,9 +13,11 @@ namespace monitor::daemon::notify {
 class Notifier : public RunSinks {
  public:
   // Every run is shown at the address `prometheus`, unless that is empty. Throws when it cannot listen there.
-  Notifier(RunSinks& recorders, const std::filesystem::path& history, const std::string& prometheus);
+  Notifier(RunSinks& recorders, const os::Paths& paths, const std::string& prometheus);
 
   std::unique_ptr<RunSink> open(const model::RunInfo& run, const std::filesystem::path& config) override;
+
+  void take_over(const Outbox::ReceiversIn& receivers_in) { outbox_.take_over(receivers_in); }
 
   // Whether someone would miss an alert if the daemon left now.
   [[nodiscard]] bool is_busy();

@@ -3,6 +3,7 @@
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
 #include "libmonitor/model/text.hpp"
@@ -37,6 +38,11 @@ bool is_repeat(std::deque<std::string>& recent, const Notice& notice) {
   return false;
 }
 
+void discard(const std::filesystem::path& file) {
+  std::error_code ignored;
+  std::filesystem::remove(file, ignored);
+}
+
 }  // namespace
 
 Outbox::~Outbox() {
@@ -47,18 +53,44 @@ Outbox::~Outbox() {
 }
 
 void Outbox::add(const Receiver& receiver, const Notice& notice, const Complain& complain) {
+  queue_up(receiver, {notice, complain, os::Clock::now() + receiver.retry_for,
+                      spool(paths_.runtime, receiver, notice)});
+}
+
+void Outbox::take_over(const ReceiversIn& receivers_in) {
+  std::map<std::string, std::vector<Receiver>> configs;
+  for (const auto& [notice, addressee, expires_ns, file] : read_spool(paths_.runtime)) {
+    try {
+      const std::chrono::nanoseconds left(expires_ns - os::wall_time_ns());
+      if (left < 0s) throw std::runtime_error("its time is up");
+      if (!configs.contains(notice.config)) configs[notice.config] = receivers_in(notice.config);
+      const std::vector<Receiver>& receivers = configs[notice.config];
+      const auto receiver = std::ranges::find(receivers, addressee, fingerprint);
+      if (receiver == receivers.end()) throw std::runtime_error("its config no longer names the receiver");
+      queue_up(*receiver, {notice, [](const std::string&) {}, os::Clock::now() + left, file});
+    } catch (const std::exception& error) {
+      spdlog::error("gave up on an earlier daemon's notice ({}): {}", error.what(), line_of(notice));
+      discard(file);
+    }
+  }
+}
+
+void Outbox::queue_up(const Receiver& receiver, Letter letter) {
   const std::scoped_lock lock(mutex_);
   if (queues_.size() > kMaxIdleQueues) queues_.remove_if([](const Queue& each) { return !each.has_thread; });
   const auto found = std::ranges::find(queues_, receiver, &Queue::receiver);
   Queue& queue = found != queues_.end() ? *found : queues_.emplace_back(receiver);
-  if (is_repeat(queue.recent, notice)) return;
+  if (is_repeat(queue.recent, letter.notice)) {
+    discard(letter.file);
+    return;
+  }
 
-  queue.letters.push_back({notice, complain, os::Clock::now() + receiver.retry_for});
+  queue.letters.push_back(std::move(letter));
   ++counts_.waiting;
   if (queue.letters.size() > kMaxWaiting) {
     const auto oldest_of_mildest =
         std::ranges::min_element(queue.letters.begin() + queue.in_flight, queue.letters.end(), {},
-                                 [](const Letter& letter) { return letter.notice.alert.severity; });
+                                 [](const Letter& each) { return each.notice.alert.severity; });
     give_up(queue, oldest_of_mildest - queue.letters.begin(), "too many are waiting");
   }
   if (queue.has_thread) return;
@@ -85,17 +117,18 @@ void Outbox::drain(Queue& queue) {
     const auto setback = attempt(queue, lock);
     const std::size_t tried = std::exchange(queue.in_flight, 0);
     std::chrono::seconds pause = queue.receiver.command.empty() ? kBetweenPosts : 0s;
+    if (setback && is_last_call) break;
     if (setback) {
       pause = std::min(std::max(backoff, setback->retry_after), kLongestPause);
       backoff = 2 * pause;
       refusals = setback->is_refusal ? refusals + 1 : 0;
-      for (std::size_t place = is_last_call ? queue.letters.size() : tried; place-- > 0;) {
-        if (is_last_call || refusals >= kAttemptsAfterRefusal ||
-            os::Clock::now() + pause > queue.letters[place].expires) {
+      for (std::size_t place = tried; place-- > 0;) {
+        if (refusals >= kAttemptsAfterRefusal || os::Clock::now() + pause > queue.letters[place].expires) {
           give_up(queue, place, setback->cause);
         }
       }
     } else {
+      for (std::size_t place = 0; place < tried; ++place) discard(queue.letters[place].file);
       queue.letters.erase(queue.letters.begin(), queue.letters.begin() + tried);
       counts_.waiting -= tried;
       counts_.delivered += tried;
@@ -119,7 +152,7 @@ std::optional<Setback> Outbox::attempt(Queue& queue, std::unique_lock<std::mutex
 
   lock.unlock();
   auto setback = receiver.command.empty() ? post(receiver, notices, abandon)
-                                          : run_command(receiver, notices.front(), history_, abandon);
+                                          : run_command(receiver, notices.front(), paths_.history, abandon);
   lock.lock();
 
   const std::string cause = setback ? setback->cause : "";
@@ -134,6 +167,7 @@ std::optional<Setback> Outbox::attempt(Queue& queue, std::unique_lock<std::mutex
 void Outbox::give_up(Queue& queue, std::size_t place, const std::string& cause) {
   spdlog::error("gave up on {} ({}), which has not heard: {}", title_of(queue.receiver), cause,
                 line_of(queue.letters[place].notice));
+  discard(queue.letters[place].file);
   queue.letters.erase(queue.letters.begin() + place);
   --counts_.waiting;
   ++counts_.lost;

@@ -7,8 +7,9 @@
 #include <list>
 #include <mutex>
 
-#include "daemon/notify/notice.hpp"
+#include "daemon/notify/spool.hpp"
 #include "libmonitor/os/clock.hpp"
+#include "libmonitor/os/paths.hpp"
 #include "libmonitor/os/thread_group.hpp"
 
 namespace monitor::daemon::notify {
@@ -24,8 +25,11 @@ class Outbox {
     std::uint64_t lost = 0;
   };
 
-  explicit Outbox(std::string history) : history_(std::move(history)) {}
-  ~Outbox();  // gives what still waits a last few seconds
+  // Throws when the config is bad.
+  using ReceiversIn = std::function<std::vector<Receiver>(const std::string& config)>;
+
+  explicit Outbox(os::Paths paths) : paths_(std::move(paths)) {}
+  ~Outbox();  // gives what still waits a last few seconds, and leaves the rest to the next daemon
   Outbox(const Outbox&) = delete;
   Outbox& operator=(const Outbox&) = delete;
 
@@ -33,11 +37,15 @@ class Outbox {
   void add(const Receiver& receiver, const Notice& notice, const Complain& complain);
   [[nodiscard]] Counts counts();
 
+  // Takes on what earlier daemons have left, for the receivers that their configs still name.
+  void take_over(const ReceiversIn& receivers_in);
+
  private:
   struct Letter {
     Notice notice;
     Complain complain;
     os::Clock::time_point expires;
+    std::filesystem::path file;
   };
 
   struct Queue {
@@ -49,11 +57,12 @@ class Outbox {
     std::string last_cause;
   };
 
+  void queue_up(const Receiver& receiver, Letter letter);
   void drain(Queue& queue);
   std::optional<Setback> attempt(Queue& queue, std::unique_lock<std::mutex>& lock);
   void give_up(Queue& queue, std::size_t place, const std::string& cause);
 
-  const std::string history_;
+  const os::Paths paths_;
   std::atomic<os::Clock::time_point> last_call_ = os::Clock::time_point::max();
   std::mutex mutex_;  // guards what follows, and is never held during an attempt
   std::condition_variable wake_;

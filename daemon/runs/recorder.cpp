@@ -11,6 +11,7 @@
 #include "kernels/core/formatted.hpp"
 #include "libmonitor/model/text.hpp"
 #include "libmonitor/os/machine.hpp"
+#include "libmonitor/query/run_info.hpp"
 
 namespace monitor::daemon {
 namespace {
@@ -21,19 +22,10 @@ constexpr std::int64_t kSaveRulesNs = 15'000'000'000;
 constexpr std::uint64_t kSaveRulesSteps = 2000;
 
 history::Head first_head(const model::RunInfo& run, const Config& config, std::int64_t now_ns) {
-  return {.run = {.id = run.id,
-                  .name = run.name,
-                  .job = run.job,
-                  .attempt = run.attempt,
-                  .rank = run.rank,
-                  .host = run.host,
-                  .pid = run.pid,
-                  .command = run.command,
-                  .started_ns = run.started_ns,
-                  .updated_ns = now_ns,
-                  .slurm_job = run.slurm_job,
-                  .world_size = run.world_size,
-                  .restarts = run.attempt},
+  query::RunRow row = query::first_row_of(run);
+  row.updated_ns = now_ns;
+  row.restarts = run.attempt;
+  return {.run = std::move(row),
           .process_birth = os::process_birth(run.pid),
           .heartbeat_ns = now_ns,
           .config = config.text};
@@ -163,7 +155,9 @@ std::vector<std::string> Recorder::commit() {
 void Recorder::end(const model::RunEnd& how) {
   has_ended_ = true;
   raise(judge_.end(how));
-  writer_.keep_rules(config_.text, "");
+  // A trainer that misses our answer ends its run again with the next daemon, which must not repeat the
+  // alerts.
+  writer_.keep_rules(config_.text, how.ending == model::Ending::finished ? "" : judge_.save());
   writer_.add(how);
   store();
 }

@@ -14,7 +14,7 @@ namespace {
 
 constexpr std::size_t kMaxWorkers = 64;
 // A stopped worker would keep the memory of trainers that have freed it or died.
-constexpr std::chrono::milliseconds kLongestStop{900};
+constexpr std::chrono::milliseconds kLongestStop{700};
 
 bool is_device_name(const std::string& device) {
   return device == protocol::kHostDevice ||
