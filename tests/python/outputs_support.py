@@ -12,7 +12,7 @@ AWKWARD = '=<script>alert("x")</script>, \\ $(id) ../é\x1b[2J\n&'
 SECRET = "T0000/B0000/s3cr3t"
 
 
-def eventually(condition, ignoring=()):
+def eventually(condition, ignoring=(), every_s=0.05):
     """The condition's first true result."""
     deadline = time.monotonic() + 30
     while True:
@@ -22,7 +22,7 @@ def eventually(condition, ignoring=()):
         except ignoring:
             pass
         assert time.monotonic() < deadline, "the condition did not come true"
-        time.sleep(0.05)
+        time.sleep(every_s)
 
 
 def ctl(*arguments):

@@ -1,16 +1,26 @@
 """What the campaign's tests share. Each is quick under `./dev test`, and long under `./dev campaign`."""
 
 import contextlib
+import ctypes
+import functools
+import http.client
 import json
+import math
 import os
 import shutil
 import signal
+import socket
 import sqlite3
 import subprocess
+import urllib.parse
+import weakref
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 from outputs_support import eventually
+
+from libmonitor import _native
 
 LONG = os.environ.get("MONITOR_CAMPAIGN") == "long"
 SEED = int(os.environ.get("MONITOR_CAMPAIGN_SEED", "1"))
@@ -20,6 +30,15 @@ BUILD = Path(shutil.which("monitord") or "bin/monitord").resolve().parents[1]
 
 def sized(quick, long):
     return long if LONG else quick
+
+
+def shared_array(shape):
+    """Float32 zeros in the library's shared memory, which is what the daemon can scan."""
+    library, address, size = ctypes.CDLL(_native.library_path()), ctypes.c_void_p(), math.prod(shape)
+    assert library.monitor_host_alloc(ctypes.c_size_t(4 * size), ctypes.byref(address)) == 0
+    memory = (ctypes.c_float * size).from_address(address.value)
+    weakref.finalize(memory, library.monitor_host_free, address)
+    return np.frombuffer(memory, "f4").reshape(shape)
 
 
 def read_proc(pid, name):
@@ -77,9 +96,29 @@ class Rig:
         return self
 
     def __exit__(self, *_):
-        for pid in self.daemons():
+        self.kill_daemons()
+
+    def kill_daemons(self):
+        for pid in self.workers() + self.daemons():
             send(pid, signal.SIGKILL)
         eventually(lambda: not self.daemons())
+
+    @functools.cached_property
+    def runtime(self):
+        """The folder of the sockets and the log. The first use starts a daemon."""
+        return Path(self.rows("status")[0]["log"]).parent
+
+    def log_tail(self):
+        return (self.runtime / "monitord.log").read_text(errors="replace")[-1500:]
+
+    def ask(self, route, **parameters):
+        """The answer of an HTTP route. Unlike monitorctl, this starts no daemon."""
+        with contextlib.closing(http.client.HTTPConnection("localhost")) as query:
+            query.sock = socket.socket(socket.AF_UNIX)
+            query.sock.settimeout(30)
+            query.sock.connect(str(self.runtime / "query.sock"))
+            query.request("GET", f"/v1/{route}?{urllib.parse.urlencode(parameters)}")
+            return json.load(query.getresponse())
 
     def environment(self, **more):
         return {**os.environ, "MONITOR_DIR": str(self.directory), **more}
