@@ -3,7 +3,8 @@
 import importlib
 from types import ModuleType
 
-from libmonitor import _native
+# The native module would import _frameworks only at the first step, when no descriptor may be left.
+from libmonitor import _frameworks, _native  # noqa: F401
 from libmonitor._history import history
 from libmonitor._native import Error
 from libmonitor._operations import (

@@ -4,6 +4,7 @@ No framework is imported unless the caller has passed one of its tensors.
 """
 
 import dataclasses
+import itertools
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from types import ModuleType
@@ -13,6 +14,7 @@ from libmonitor import _native
 from libmonitor._tensors import Array
 
 _HOST = (1, 0)
+_MOST_ITEMS = 2**20  # in one container; the native module allows as many in all
 # NumPy does not export ml_dtypes, so those travel as integers with their DLPack code beside them.
 _ML_DTYPES = {"bfloat16": 4, "float8_e4m3fn": 10, "float8_e5m2": 12}
 
@@ -153,14 +155,19 @@ def framework_of(kind: type) -> Framework | None:
 
 def children_of(node: object) -> dict[Any, Any] | None:
     """A container's items by key, or None for anything else."""
+    items: Iterator[Any]
     if isinstance(node, list | tuple):
-        return dict(zip(getattr(node, "_fields", range(len(node))), node, strict=True))
-    if isinstance(node, Mapping):
-        return dict(node)
-    if isinstance(
-        node, Iterator
-    ):  # of named_parameters() or parameters(); dict() would split a tensor of two rows
-        return dict(item if isinstance(item, tuple) else (place, item) for place, item in enumerate(node))
-    if dataclasses.is_dataclass(node):
-        return {field.name: getattr(node, field.name) for field in dataclasses.fields(node)}
-    return None
+        items = zip(getattr(node, "_fields", range(len(node))), node, strict=True)
+    elif isinstance(node, Mapping):
+        items = iter(node.items())
+    elif isinstance(node, Iterator):
+        # Of named_parameters() or parameters(); dict() would split a tensor of two rows.
+        items = (item if isinstance(item, tuple) else (place, item) for place, item in enumerate(node))
+    elif dataclasses.is_dataclass(node):
+        items = ((field.name, getattr(node, field.name)) for field in dataclasses.fields(node))
+    else:
+        return None
+    children = dict(itertools.islice(items, _MOST_ITEMS))  # an iterator may have no end
+    if next(items, None) is not None:
+        raise ValueError(f"a step has more than {_MOST_ITEMS} items in its containers")
+    return children

@@ -37,6 +37,7 @@ def runtime(monkeypatch):
 
 def status_of(rig):
     (status,) = rig.rows("status")
+    assert status["log"].startswith(os.environ["MONITOR_RUNTIME_DIR"])  # since tests delete that folder
     return status["pid"], Path(status["log"]).parent
 
 

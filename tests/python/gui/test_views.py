@@ -1,5 +1,6 @@
 """What each view shows of finished runs, and what clicks and keys do there."""
 
+import json
 import struct
 import subprocess
 
@@ -7,6 +8,8 @@ import known_runs as known
 import numpy as np
 import pytest
 from desktop import HEIGHT, WIDTH, blemishes, eventually, read_transcript, xdotool
+
+import libmonitor
 
 VIEWS = ["overview", "model", "tensor", "scale", "explanation", "run", "ranks"]
 BLUE, VIOLET, RED, PINK = 0x60AAFF, 0xB896FF, 0xFF6A6A, 0xE8A0C8
@@ -273,6 +276,25 @@ def test_the_rules_are_spelled_out_with_their_deviations(desktop, tmp_path):
     assert screenshot(tmp_path, "--view", "run", "--size", "1600x1600").returncode == 0
     lines = [text.words for text in read_transcript(tmp_path / "text")]
     assert "scalar.entropy 9σ from its baseline" in lines  # noqa: RUF001
+
+
+def test_names_stay_text_and_can_be_told_apart(desktop, own_history, tmp_path):
+    shown = {
+        "%s%n###a": "%s%n###a",
+        "%d###a": "%d###a",
+        "模ж": r"\u6a21ж",
+        "损ж": r"\u635fж",
+        "\x1b\n": r"\x1b\x0a",
+    }
+    rules = [{"name": name, "metric": "loss", "above": 0, "severity": "critical"} for name in shown]
+    (tmp_path / "config").write_text(json.dumps({"alerts": rules}))
+    with libmonitor.Run("-=%s##型\udcff", config=tmp_path / "config") as run:
+        run.step(dict.fromkeys(shown, np.ones(2)), loss=1.0, scalars=dict.fromkeys(shown, 7.0))
+    for view, count in (("overview", 2), ("model", 1), ("run", 2)):  # as a tensor, a rule or a scalar
+        assert screenshot(tmp_path, "--view", view, "--run=-=%s##型\udcff").stderr == ""
+        words = "\n".join(text.words for text in read_transcript(tmp_path / "text"))
+        assert r"-=%s##\u578b" in words
+        assert all(words.count(name) >= count for name in shown.values()), (view, words)
 
 
 def test_text_that_does_not_fit_is_noticed(desktop, tmp_path):

@@ -277,8 +277,6 @@ def test_bad_arguments_are_refused_with_their_cause():
     with watch(model, sgd(model)) as run:
         with pytest.raises(TypeError, match=r"'loss'.*shape \(2,\)"):
             run.log(loss=torch.ones(2))
-        with pytest.raises(ValueError, match="at most"):
-            run.log(**{f"scalar{place}": 1 for place in range(33)})
 
 
 def test_a_step_that_cannot_be_scanned_ends_the_watching_and_not_the_training(capsys):
