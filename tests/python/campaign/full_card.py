@@ -48,6 +48,7 @@ class Training:
         self.optimizer = torch.optim.SGD(self.model.parameters(), lr=1e-3)
         self.batch = torch.randn(64, 2048, device="cuda")
         self.scaler = torch.amp.GradScaler()
+        self.steps = 0
         self.step()  # so that PyTorch has loaded its own kernels
         self.unwatched = self.step(fills=True)
         torch.cuda.empty_cache()
@@ -61,14 +62,14 @@ class Training:
         loss.backward()
         self.scaler.step(self.optimizer)
         self.scaler.update()
-        self.steps = getattr(self, "steps", 0) + 1
+        self.steps += 1
         return held
 
     def until_the_daemon_scans(self):
         def has_taken_over():
             for _ in range(5):
                 self.step()
-            return [run["placement"] for run in status()["runs"]] == ["daemon"]
+            return any(run["placement"] == "daemon" for run in status()["runs"])
 
         seconds_until(has_taken_over)
         torch.cuda.synchronize()
@@ -94,11 +95,11 @@ def later():
     # The limit: all at once, with the worker there.
     run = libmonitor.torch.watch(training.model, training.optimizer, training.scaler, name="sudden")
     training.until_the_daemon_scans()
-    blocks = [torch.empty((free_mib() - 512) * MIB, dtype=torch.uint8, device="cuda")]
-    before = free_mib()
-    figures["worker_leaves_s"] = seconds_until(lambda: free_mib() > before + 256)
+    left = 512
+    blocks = [torch.empty((free_mib() - left) * MIB, dtype=torch.uint8, device="cuda")]
+    figures["worker_leaves_s"] = seconds_until(lambda: free_mib() > left + 256)
     seconds_until(lambda: not status()["workers"])
-    figures["worker"] = free_mib() - before
+    figures["worker"] = free_mib() - left
     blocks.clear()
     torch.cuda.empty_cache()
     run.close()
