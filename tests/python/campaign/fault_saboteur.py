@@ -7,10 +7,12 @@ import random
 import signal
 import socket
 import subprocess
+import tempfile
 import time
 import traceback
 from collections import Counter
 from http.client import HTTPException
+from pathlib import Path
 
 import numpy as np
 from campaign_support import Rig, is_alive, send
@@ -228,8 +230,7 @@ class Life:
         if kind == "raw query":
             self.abandon_query(action)
             return
-        folder = self.rig.directory.with_name(f"export-{self.name}-{len(self.events)}")
-        folder.mkdir()
+        folder = Path(tempfile.mkdtemp(dir=self.rig.directory.parent))
         target = folder / "tensors.jsonl"
         options = ("--table", "tensors", "--to", 200, "-o", target) if kind == "export" else ()
         reader = self.start_reader(kind, self.name, *options)
