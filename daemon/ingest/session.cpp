@@ -2,6 +2,8 @@
 
 #include <spdlog/spdlog.h>
 
+#include <algorithm>
+
 #include "daemon/ingest/journal_reader.hpp"
 #include "libmonitor/model/text.hpp"
 #include "libmonitor/os/clock.hpp"
@@ -17,8 +19,11 @@ using protocol::Message;
 using protocol::Socket;
 
 constexpr auto kGreetingTimeout = 10s;
-constexpr auto kPollInterval =
-    10ms;  // a GPU publishes steps without a system call, so nothing announces them
+// A GPU publishes steps without a system call, so nothing announces them. A quiet trainer is asked less
+// often.
+constexpr os::Clock::duration kShortestPoll = 10ms;
+constexpr os::Clock::duration kLongestPoll = 100ms;
+constexpr int kPollsInSilence = 50;
 constexpr auto kCommitInterval = 100ms;
 constexpr auto kStepsCommitInterval = 40ms;  // a step is to be on a screen within 200 ms
 
@@ -64,7 +69,7 @@ class Session {
                   {MONITOR_VERSION_TEXT}});
     for (bool behind = true;;) {
       const unsigned readable =
-          protocol::wait_readable({stop, trainer_.get(), socket_.get()}, behind ? 0ms : kPollInterval);
+          protocol::wait_readable({stop, trainer_.get(), socket_.get()}, behind ? 0ms : poll_interval());
       const bool asks_to_close = (readable & 4U) != 0 && read_messages(attach);
       const bool ended = asks_to_close || (readable & 2U) != 0 || socket_.at_end();
       if (ended || (readable & 1U) != 0) {
@@ -77,6 +82,10 @@ class Session {
   }
 
  private:
+  [[nodiscard]] os::Clock::duration poll_interval() const {
+    return std::clamp((os::Clock::now() - last_step_) / kPollsInSilence, kShortestPoll, kLongestPoll);
+  }
+
   // Returns whether the client asks to close.
   bool read_messages(const AttachLane& attach) {
     protocol::Descriptors descriptors;
@@ -95,6 +104,7 @@ class Session {
     return reader_.read(ended, [&](model::StepRecord record) {
       sink_->append(std::move(record));
       pause_ = kStepsCommitInterval;
+      last_step_ = os::Clock::now();
     });
   }
 
@@ -128,6 +138,7 @@ class Session {
   const std::unique_ptr<RunSink> sink_;
   JournalReader reader_;
   os::Clock::time_point committed_;
+  os::Clock::time_point last_step_ = os::Clock::now();
   std::chrono::milliseconds pause_ = kCommitInterval;
 };
 
