@@ -175,7 +175,8 @@ std::optional<Runs::Described> Runs::describe(const std::string& id) {
   if (row.state == RunState::died && !row.ending) row.ending = query::Ending::vanished;
   lock.lock();
   if (row.steps > 0) run_ids_[id] = described.run_id;
-  if (head->run.state != RunState::running && !connected_.contains(id)) ended_[id] = {written, described};
+  // One that died with its daemon still calls itself running. On a cluster, most that meet a time limit do.
+  if (row.ending && !connected_.contains(id)) ended_[id] = {written, described};
   return described;
 }
 
