@@ -5,6 +5,7 @@
 
 #include "cli/commands.hpp"
 #include "libmonitor/model/spelling.hpp"
+#include "libmonitor/query/unfinished.hpp"
 
 namespace monitor::cli {
 namespace {
@@ -149,6 +150,19 @@ std::string why_unexpected(CLI::App& app, const std::string& word) {
          (guess.empty() ? "; see --help" : guess);
 }
 
+// A large job takes more than one query to merge. That is done before a command has printed anything.
+bool is_merged(const query::Client& client, const std::string& run) {
+  try {
+    std::ignore = client.run(run);
+  } catch (const query::Unfinished& progress) {
+    note(progress.what());
+    return false;
+  } catch (const query::Refused&) {
+    return true;  // the command has its own words for that
+  }
+  return true;
+}
+
 int run(int argc, char** argv) {
   CLI::App app("Reads the runs that libmonitor has recorded.", "monitorctl");
   Options options;
@@ -169,7 +183,12 @@ int run(int argc, char** argv) {
     std::cerr << app.help();
     return kBadUsage;
   }
-  chosen(query::Client(options.sockets), options);
+  const query::Client client(options.sockets);
+  const bool merges =
+      !options.run.empty() && chosen != show_ranks && chosen != remove_run && chosen != watch_run;
+  while (merges && !is_merged(client, options.run)) {
+  }
+  chosen(client, options);
   return std::cout.flush() ? 0 : complain("cannot write the output", kFailed);
 }
 

@@ -11,12 +11,10 @@ constexpr std::int64_t kPatienceNs = 10'000'000'000;
 
 StepKey front_key(const Track& track) { return track.cursor.key.next(track.queue.front().step.step); }
 
-model::RankStep take_front(Track& track) {
+model::RankStep&& take_front(Track& track) {
   track.cursor.key = front_key(track);
-  model::RankStep step = std::move(track.queue.front());
-  track.queue.pop_front();
-  track.cursor.sequence = step.step.sequence;
-  return step;
+  track.cursor.sequence = track.queue.front().step.sequence;
+  return std::move(track.queue.pop());
 }
 
 }  // namespace
@@ -57,9 +55,11 @@ std::optional<model::StepRecord> Aligner::next(std::int64_t now_ns) {
   const std::optional<StepKey> key = earliest();
   if (!key || must_wait(now_ns)) return std::nullopt;
   std::vector<model::RankStep> parts;
+  parts.reserve(tracks.size());
   std::vector<std::int32_t> missing;
+  auto later = tracks.lower_bound(0);
   for (std::int32_t rank = 0; rank < world_size_; ++rank) {
-    const auto found = tracks.find(rank);
+    const auto found = later != tracks.end() && later->first == rank ? later++ : tracks.end();
     if (found != tracks.end() && !found->second.queue.empty() && front_key(found->second) == *key) {
       parts.push_back(take_front(found->second));
     } else if (found != tracks.end() || !is_node_) {

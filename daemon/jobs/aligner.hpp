@@ -1,7 +1,6 @@
 // Lines up the ranks' records by step, and merges each step once no rank is worth waiting for.
 #pragma once
 
-#include <deque>
 #include <map>
 
 #include "daemon/jobs/launches.hpp"
@@ -27,10 +26,25 @@ struct Cursor {
   StepKey key;
 };
 
+// A batch of a rank's records. A deque would allocate for each, since they are large.
+class StepQueue {
+ public:
+  StepQueue() = default;
+  explicit StepQueue(std::vector<model::RankStep> steps) : steps_(std::move(steps)) {}
+
+  [[nodiscard]] bool empty() const { return next_ == steps_.size(); }
+  [[nodiscard]] const model::RankStep& front() const { return steps_[next_]; }
+  model::RankStep& pop() { return steps_[next_++]; }
+
+ private:
+  std::vector<model::RankStep> steps_;
+  std::size_t next_ = 0;
+};
+
 struct Track {
   Member member;
   Cursor cursor;
-  std::deque<model::RankStep> queue;  // read, and not yet merged
+  StepQueue queue;  // read, and not yet merged
   std::uint64_t alerts_read = 0;
   bool may_have_alerts = true;
   std::optional<std::int64_t> behind_since_ns;

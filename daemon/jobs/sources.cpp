@@ -74,6 +74,9 @@ Batch load_batch(const std::filesystem::path& file, const BatchQuery& query) {
     }
     return batch;
   }
+  const std::uint64_t last = head->run.steps + head->run.gap_steps;
+  batch.steps.reserve(std::min(last - std::min(last, query.after),
+                               query.only_detailed ? 1 : query.bytes / sizeof(model::RankStep) + 1));
   std::size_t bytes = 0;
   const history::RecordsQuery records{.range = query.only_detailed ? query.detailed : query::StepRange(),
                                       .after = query.after,

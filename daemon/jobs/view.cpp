@@ -7,7 +7,7 @@
 #include "daemon/jobs/selection.hpp"
 #include "daemon/rules/wording.hpp"
 #include "kernels/core/formatted.hpp"
-#include "libmonitor/query/client.hpp"
+#include "libmonitor/query/unfinished.hpp"
 
 namespace monitor::daemon {
 namespace fs = std::filesystem;
@@ -136,9 +136,8 @@ fs::path JobView::catch_up(const Launch& launch, os::Clock::time_point deadline)
   const std::scoped_lock lock(mutex_);
   for (const Member& member : launch) update(member);
   if (!pump(deadline)) {
-    throw std::runtime_error(
-        formatted("the ranks of this job are merged up to step {} of {} so far: ask again to go on",
-                  aligner_.last.step, row_of(launch).last_step.value_or(0)));
+    throw query::Unfinished(formatted("the ranks of this job are merged up to step {} of {} so far",
+                                      aligner_.last.step, row_of(launch).last_step.value_or(0)));
   }
   return checkpoint_.merged_file(folder_);
 }
@@ -156,6 +155,9 @@ bool JobView::pump(os::Clock::time_point deadline) try {
       is_saved_ = false;
     }
     if (!is_saved_) publish();
+    for (Track& track : aligner_.tracks | std::views::values) {
+      if (track.queue.empty()) track.queue = {};  // gives back its memory
+    }
     is_done = std::ranges::none_of(aligner_.tracks | std::views::values, &Track::has_unread);
     if (aligner_.has_missed && os::Clock::now() >= next_start_) {
       start_over();
@@ -282,7 +284,7 @@ void JobView::read(bool with_steps) {
 }
 
 void JobView::take(Track& track, Batch batch) {
-  std::ranges::move(batch.steps, std::back_inserter(track.queue));
+  if (track.queue.empty()) track.queue = StepQueue(std::move(batch.steps));  // else none were asked for
   track.may_have_alerts = false;
   track.alerts_read += batch.alerts.size();
   for (model::Alert& alert : batch.alerts) {

@@ -12,8 +12,8 @@
 #include "kernels/core/formatted.hpp"
 #include "libmonitor/model/metrics.hpp"
 #include "libmonitor/os/machine.hpp"
-#include "libmonitor/query/client.hpp"
 #include "libmonitor/query/json.hpp"
+#include "libmonitor/query/unfinished.hpp"
 
 namespace monitor::daemon {
 namespace {
@@ -249,6 +249,8 @@ Answer answer(const Served& served, const Request& request) {
     return failure(404, error.what());
   } catch (const RunIsLive& error) {
     return failure(409, error.what());
+  } catch (const query::Unfinished& error) {
+    return failure(503, error.what());
   } catch (const BadConfig& error) {
     return failure(422, error.what());
   } catch (const std::exception& error) {

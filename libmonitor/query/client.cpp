@@ -8,6 +8,7 @@
 #include "libmonitor/os/launch.hpp"
 #include "libmonitor/os/machine.hpp"
 #include "libmonitor/query/json.hpp"
+#include "libmonitor/query/unfinished.hpp"
 
 namespace monitor::query {
 namespace {
@@ -82,6 +83,7 @@ std::optional<std::string> Client::send(const char* method, const char* route,
     if (std::chrono::steady_clock::now() < deadline) throw CutOff(cause);
     throw Unreachable(cause);
   }
+  if (result->status == httplib::ServiceUnavailable_503) throw Unfinished(parse<Failure>(result->body).error);
   if (result->status != httplib::OK_200) throw Refused(parse<Failure>(result->body).error);
   return std::move(result->body);
 }

@@ -1,12 +1,17 @@
 """A reader of a job that has more detail than it merges at one go."""
 
+import http.server
 import shutil
+import socketserver
+import subprocess
+import threading
 
 import numpy as np
 import pytest
 from outputs_support import ctl
 from test_ranks import close, ranks_of, socket_of, submit
 
+import libmonitor
 from libmonitor._tensors import Place
 
 RANKS, STEPS, TENSORS, ELEMENTS, BAD_STEP = 64, 64, 64, 4, 7
@@ -56,3 +61,26 @@ def test_it_keeps_all_totals_and_the_tensors_that_matter_and_fetches_the_rest(
         assert [row["l2_norm"] for row in tensors] == pytest.approx(np.linalg.norm(wholes, axis=1))
         assert [row["argmax"] for row in tensors] == list(wholes.argmax(axis=1))
         assert {sum(row["histogram"]["counts"]) for row in tensors} == {RANKS * ELEMENTS}
+
+
+def test_monitorctl_tells_how_far_a_long_merge_has_come_and_waits_for_it(tmp_path):
+    progress = [b'{"error": "merged up to step 1"}', b'{"error": "merged up to step 2"}']
+    with libmonitor.Run("slow") as run:
+        run.step({"w": np.ones(2)})
+    shown = ctl("--json", "show", run.id)
+
+    class SlowDaemon(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            body = progress.pop(0) if progress else shown.splitlines()[1].encode()
+            self.send_response_only(503 if b"merged up" in body else 200)
+            self.send_header("Content-Length", len(body))
+            self.end_headers()
+            self.wfile.write(body)
+
+    with socketserver.UnixStreamServer(str(tmp_path / "s"), SlowDaemon) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        command = ["monitorctl", "--connect", tmp_path / "s", "--json", "show", "slow"]
+        done = subprocess.run(command, capture_output=True, text=True, timeout=60)
+        server.shutdown()
+    assert (done.returncode, done.stdout) == (0, shown)
+    assert done.stderr == "monitorctl: merged up to step 1\nmonitorctl: merged up to step 2\n"

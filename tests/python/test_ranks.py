@@ -314,7 +314,12 @@ def test_a_blocked_rank_is_named_when_the_others_spin_at_the_same_step(tmp_path,
         subprocess.Popen([sys.executable, "-c", code, rank, config], stdin=subprocess.PIPE) for rank in "01"
     ]
     try:
-        (alert,) = eventually(lambda: monitorctl("alerts", "spin"), ignoring=subprocess.CalledProcessError)
+        # A reader who comes between the ranks' starts sees a step without one of them.
+        eventually(
+            lambda: [row["steps"] for row in monitorctl("ranks", "spin")] == [1, 1],
+            ignoring=subprocess.CalledProcessError,
+        )
+        (alert,) = eventually(lambda: monitorctl("alerts", "spin"))
     finally:
         for rank in ranks:
             rank.communicate()
