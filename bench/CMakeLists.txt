@@ -1,6 +1,6 @@
 set(CMAKE_CUDA_RUNTIME_LIBRARY Shared) # one copy in a bundle, not one for each program
-monitor_program(monitor-bench-step SOURCES step.cpp gradient_sets.cpp LINK monitor::monitor monitor_core
-                                                                          monitor_test_support)
+monitor_program(monitor-bench-step SOURCES step.cpp calls.cpp gradient_sets.cpp
+                LINK monitor::monitor monitor_core monitor_test_support)
 monitor_program(monitor-bench-history SOURCES history.cpp long_history.cpp LINK monitor_config monitor_history
                                                                                 monitor_test_support)
 monitor_library(monitor_bench_cpu SOURCES cpu_timing.cpp PUBLIC monitor::kernels)

@@ -5,6 +5,7 @@
 Trainers, daemon and this reader share two cores. A trainer is a process that scans real host tensors.
 """
 
+import ctypes
 import http.client
 import json
 import multiprocessing
@@ -64,8 +65,9 @@ class Daemon:
         self.socket = Path(status["log"]).with_name("query.sock")
 
     def cpu_s(self) -> float:
-        fields = (self.process / "stat").read_text().rpartition(")")[2].split()
-        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+        clock = ctypes.c_int()
+        ctypes.CDLL(None).clock_getcpuclockid(int(self.process.name), ctypes.byref(clock))
+        return time.clock_gettime(clock.value)
 
     def peak_mb(self) -> float:
         return int((self.process / "status").read_text().split("VmHWM:")[1].split()[0]) * 1024 / 1e6

@@ -1,9 +1,10 @@
 // A whole step through the C++ API, until its verdict is on the host: in process and through the daemon.
-// The difference is the hand-off.
+// The difference is the hand-off. With the argument `calls` it times small host runs instead.
 #include <iostream>
 #include <monitor/monitor.hpp>
 #include <random>
 
+#include "bench/calls.hpp"
 #include "bench/gradient_sets.hpp"
 #include "kernels/core/formatted.hpp"
 #include "libmonitor/os/clock.hpp"
@@ -112,9 +113,14 @@ void measure_on_host(const GradientSet& set) {
 }  // namespace
 }  // namespace monitor::bench
 
-int main() try {
+int main(int argc, char** argv) try {
   using namespace monitor::bench;
   const monitor::test::Sandbox own_daemon;
+  if (argc > 1) {
+    if (argc > 2 || std::string_view(argv[1]) != "calls") throw std::runtime_error("usage: [calls]");
+    time_calls();
+    return 0;
+  }
   const GradientSet tiny{"one small", monitor::kernels::DType::float32, {1024}};
   std::cout << "median wall time\ndevice set           tensors in process ms daemon ms hand-off ms call us\n";
 #if MONITOR_WITH_CUDA
