@@ -55,7 +55,7 @@ class Training:
         self.steps = 0
 
     def step(self, fills=False):
-        """What it fills the card with goes to PyTorch's cache before the backward pass ends, as activations do."""
+        """What it fills the card with stays in PyTorch's cache, as activations do."""
         self.optimizer.zero_grad()
         loss = self.scaler.scale(self.model(self.batch).square().mean())
         held = take_all([]) if fills else 0

@@ -55,7 +55,7 @@ def ctl(*arguments, status=0, **options):
 
 def on_terminal(*arguments):
     ours, theirs = pty.openpty()
-    with subprocess.Popen(["monitorctl", *arguments], stdout=theirs), open(ours, "rb", buffering=0) as screen:
+    with subprocess.Popen(["monitorctl", *arguments], stdout=theirs), io.FileIO(ours) as screen:
         os.close(theirs)
         text = b""
         with pytest.raises(OSError):  # which is how a terminal ends
@@ -122,7 +122,10 @@ def test_exports_and_their_paths(name, tmp_path, plain_page):
     record(name, write_config(tmp_path, name))
     text, run = stored(name), ["--", name]
     cell = "'" + text if text[0] in "=+-@\t\r" else text
-    table = lambda name: list(csv.DictReader(io.StringIO(ctl("export", "--table", name, *run), newline="")))
+
+    def table(which):
+        return list(csv.DictReader(io.StringIO(ctl("export", "--table", which, *run), newline="")))
+
     assert [row["scalar." + text] for row in table("steps")] == ["1"] * 3
     assert [row["name"] for row in table("tensors")] == [cell] * 3
     assert (cell, cell) in [(row["rule"], row["tensor"]) for row in table("alerts")]
@@ -149,9 +152,14 @@ def test_exports_and_their_paths(name, tmp_path, plain_page):
     assert all(line.startswith("    ") for line in markdown.splitlines())
 
 
+def scrape(port):
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    return direct.open(f"http://127.0.0.1:{port}/metrics").read().decode()
+
+
 @each_name
-def test_receivers_prometheus_and_the_log(name, tmp_path, monitorctl):
-    log = Path(monitorctl("status")[0]["log"])
+def test_receivers_prometheus_and_the_log(name, tmp_path, rig):
+    log = Path(rig.rows("status")[0]["log"])
     start, port = log.stat().st_size, free_port()
     # The hook is quoted as a user would, and runs where `touch` would show.
     hook = [
@@ -167,9 +175,7 @@ def test_receivers_prometheus_and_the_log(name, tmp_path, monitorctl):
         ]
         config = write_config(tmp_path, name, receivers=[*receivers, {"command": hook}], prometheus=port)
         run = record(name, config, is_open=True)
-        scrape = urllib.request.build_opener(urllib.request.ProxyHandler({})).open
-        fetch = lambda: scrape(f"http://127.0.0.1:{port}/metrics").read().decode()
-        page = eventually(lambda: "rule=" in (page := fetch()) and page, ignoring=OSError)
+        page = eventually(lambda: "rule=" in (page := scrape(port)) and page, ignoring=OSError)
         run.close()
         eventually(lambda: slack.accepted and generic.accepted and b"gave up" in log.read_bytes()[start:])
     eventually(lambda: (tmp_path / "words").read_bytes().startswith(name + name), ignoring=OSError)
@@ -180,7 +186,7 @@ def test_receivers_prometheus_and_the_log(name, tmp_path, monitorctl):
         json.loads((tmp_path / "json").read_bytes().splitlines()[0]),
     ):
         assert (notice["run"]["name"], notice["alert"]["rule"], notice["alert"]["tensor"]) == (text,) * 3
-    assert {path.name for path in tmp_path.iterdir()} == {"config", "json", "words"}
+    assert {path.name for path in tmp_path.iterdir()} == {"config", "history", "json", "words"}
     words = slack.accepted[0]["text"]
     assert not set("<>") & set(words)
     assert_text(words.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&"), shown)

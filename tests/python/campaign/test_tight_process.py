@@ -1,4 +1,4 @@
-"""Few descriptors, no driver, another release, another user, and a runtime folder that is taken or cleaned."""
+"""Few descriptors, no driver, another release, another user, a runtime folder taken or cleaned."""
 
 import contextlib
 import json
@@ -30,7 +30,7 @@ resource.setrlimit(resource.RLIMIT_NOFILE, (len(os.listdir("/proc/self/fd")) - 1
 def runtime(monkeypatch):
     """In place of /tmp, and open to all as that is. Not in tmp_path, which is too long for a socket."""
     with tempfile.TemporaryDirectory(dir="/tmp") as folder:
-        os.chmod(folder, 0o1777)
+        Path(folder).chmod(0o1777)
         monkeypatch.setenv("MONITOR_RUNTIME_DIR", folder)
         yield Path(folder)
 
@@ -84,7 +84,8 @@ def test_a_limit_on_file_sizes_does_not_kill_the_trainer(rig):
 
 
 def test_a_watcher_with_no_memory_for_its_run_says_so(rig):
-    cap = "resource.setrlimit(resource.RLIMIT_AS, (int(open('/proc/self/statm').read().split()[0]) * 4096 + 2**25,) * 2)"
+    taken = "int(open('/proc/self/statm').read().split()[0]) * resource.getpagesize()"
+    cap = f"resource.setrlimit(resource.RLIMIT_AS, ({taken} + 2**25, -1))"
     with Trainer("first") as trainer:
         trainer.do(f"{cap}; second = libmonitor.Run('second'); second.step(gradient); second.close()")
         trainer.await_complaint("Cannot allocate memory")
@@ -104,7 +105,7 @@ def test_a_trainer_whose_own_log_is_full(rig):
 
 
 def test_no_driver_is_said_once(rig, capfd):
-    if os.path.exists("/dev/nvidiactl"):
+    if Path("/dev/nvidiactl").exists():
         pytest.skip("this machine has an NVIDIA driver")
     with Trainer("neighbour") as neighbour:
         run = CRun(b"run", watch_only=1)

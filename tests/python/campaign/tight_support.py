@@ -43,7 +43,7 @@ class Trainer:
     """`prefix` is a command that runs it, such as prlimit, and `before` a statement to precede the run."""
 
     def __init__(self, name, *prefix, before="", options="", **environment):
-        self._stderr = tempfile.TemporaryFile()
+        self._stderr = tempfile.TemporaryFile()  # noqa: SIM115
         command = [*prefix, sys.executable, "-c", TRAINER]
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": self._stderr}
         self.process = subprocess.Popen(command, env=os.environ | environment, text=True, cwd="/", **pipes)
@@ -126,7 +126,7 @@ class Mounts:
 
 def fill(folder, leaving=0):
     """Gives the file that has taken the room."""
-    with open(folder / "filler", "wb", buffering=0) as file:
+    with (folder / "filler").open("wb", buffering=0) as file:
         with contextlib.suppress(OSError):
             while True:
                 file.write(bytes(1 << 20))
@@ -149,7 +149,7 @@ def struct(fields):
 
 
 class CRun:
-    """A run through monitor.h, for what Python cannot say: names that are not UTF-8, a GPU that is not there."""
+    """A run through monitor.h, for what Python cannot say: names that are not UTF-8, an absent GPU."""
 
     Options = struct("size:z name:s directory:s config:s placement:i watch_only:i wait:i job:s a:i r:i w:i")
     Tensor = struct("name:s data:p device:i index:i dtype:i kind:i rank:i shape:p strides:p g:p o:p role:i")
@@ -200,5 +200,9 @@ NAMES = {
 
 def spelled(text):
     """As it is shown to people."""
-    spell = lambda code: f"\\x{code:02x}" if code < 0x80 else f"\\u{code:04x}"
-    return re.sub("[\0-\x1f\x7f-\x9f\u2028-\u202e]", lambda found: spell(ord(found[0])), text)
+
+    def spell(found):
+        code = ord(found[0])
+        return f"\\x{code:02x}" if code < 0x80 else f"\\u{code:04x}"
+
+    return re.sub("[\0-\x1f\x7f-\x9f\u2028-\u202e]", spell, text)

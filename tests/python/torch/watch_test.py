@@ -274,9 +274,8 @@ def test_bad_arguments_are_refused_with_their_cause():
         watch(model, sgd(make_model()))
     with pytest.raises(ValueError, match="not -1"):
         watch(model, sgd(model), step=-1)
-    with watch(model, sgd(model)) as run:
-        with pytest.raises(TypeError, match=r"'loss'.*shape \(2,\)"):
-            run.log(loss=torch.ones(2))
+    with watch(model, sgd(model)) as run, pytest.raises(TypeError, match=r"'loss'.*shape \(2,\)"):
+        run.log(loss=torch.ones(2))
 
 
 def test_a_step_that_cannot_be_scanned_ends_the_watching_and_not_the_training(capsys):
