@@ -28,22 +28,26 @@ std::string title_of(const Receiver& receiver) {
                                                    : "the command " + receiver.command.front());
 }
 
-// The ranks of a job see the same gradients, and a run that connects again repeats what was not stored.
-bool is_repeat(std::deque<std::string>& recent, const Notice& notice) {
-  std::string gist =
-      fmt::format("{} {} {}", notice.run.job, notice.run.attempt, model::line_of(notice.alert));
-  if (std::ranges::find(recent, gist) != recent.end()) return true;
-  if (recent.size() == kMaxRecent) recent.pop_front();
-  recent.push_back(std::move(gist));
-  return false;
-}
-
 void discard(const std::filesystem::path& file) {
   std::error_code ignored;
   std::filesystem::remove(file, ignored);
 }
 
 }  // namespace
+
+// A run that connects again repeats what was not stored, and ranks that are runs of their own see the same
+// gradients. The same rank in another process is a new launch: launchers reuse their jobs' names.
+bool Outbox::Queue::is_repeat(const Notice& notice) {
+  const model::RunInfo& run = notice.run;
+  std::string gist = fmt::format("{} {} {}", run.job, run.attempt, model::line_of(notice.alert));
+  const auto last = std::ranges::find(recent.rbegin(), recent.rend(), gist, &Told::gist);
+  if (last != recent.rend() && (last->run_id == run.id || (run.world_size == 1 && last->rank != run.rank))) {
+    return true;
+  }
+  if (recent.size() == kMaxRecent) recent.pop_front();
+  recent.push_back({std::move(gist), run.id, run.rank});
+  return false;
+}
 
 Outbox::~Outbox() {
   const std::scoped_lock lock(mutex_);
@@ -80,7 +84,7 @@ void Outbox::queue_up(const Receiver& receiver, Letter letter) {
   if (queues_.size() > kMaxIdleQueues) queues_.remove_if([](const Queue& each) { return !each.has_thread; });
   const auto found = std::ranges::find(queues_, receiver, &Queue::receiver);
   Queue& queue = found != queues_.end() ? *found : queues_.emplace_back(receiver);
-  if (is_repeat(queue.recent, letter.notice)) {
+  if (queue.is_repeat(letter.notice)) {
     discard(letter.file);
     return;
   }

@@ -48,11 +48,19 @@ class Outbox {
     std::filesystem::path file;
   };
 
+  struct Told {
+    std::string gist;
+    std::string run_id;
+    std::int32_t rank = 0;
+  };
+
   struct Queue {
+    bool is_repeat(const Notice& notice);
+
     Receiver receiver;
     std::deque<Letter> letters;
-    std::deque<std::string> recent;  // what the latest notices said
-    std::size_t in_flight = 0;       // the first letters
+    std::deque<Told> recent;    // what the latest notices said
+    std::size_t in_flight = 0;  // the first letters
     bool has_thread = false;
     std::string last_cause;
   };
