@@ -12,6 +12,7 @@
 #include "daemon/runs/recorder.hpp"
 #include "daemon/runs/state.hpp"
 #include "kernels/core/formatted.hpp"
+#include "libmonitor/os/home.hpp"
 #include "libmonitor/os/machine.hpp"
 #include "libmonitor/query/json.hpp"
 
@@ -52,11 +53,13 @@ class Runs::Connection {
     }
     runs_.connected_[id_] = {.id = id_, .name = run.name};
     runs_.ended_.erase(id_);
+    if (os::condition_of(run.pid) == os::Condition::gone) runs_.posthumous_.insert(id_);
   }
 
   ~Connection() {
     const std::scoped_lock lock(runs_.mutex_);
     runs_.connected_.erase(id_);
+    runs_.posthumous_.erase(id_);
     runs_.last_connected_ = os::Clock::now();
     runs_.disconnected_.notify_all();
   }
@@ -78,7 +81,7 @@ class Runs::Connection {
 
 Runs::Runs(const fs::path& history, const fs::path& default_config, Clock clock)
     : folder_(fs::absolute(history)),
-      default_config_(default_config.empty() ? default_config : fs::absolute(default_config)),
+      default_config_(os::full_path(default_config)),
       clock_(std::move(clock)) {
   load_config(default_config_);
   create_folder();
@@ -157,7 +160,7 @@ std::optional<Runs::Described> Runs::describe(const std::string& id) {
   if (const auto known = ended_.find(id); known != ended_.end() && known->second.written == written) {
     return known->second.described;
   }
-  const bool is_connected = connected_.contains(id);
+  const bool is_connected = connected_.contains(id) && !posthumous_.contains(id);
   lock.unlock();
 
   std::optional<history::Head> head;
@@ -168,7 +171,7 @@ std::optional<Runs::Described> Runs::describe(const std::string& id) {
   }
   if (!head) return std::nullopt;
   Described described{head->run, head->resumes.value_or(id),
-                      head->run.state == RunState::running && is_alive_here(*head).value_or(false)};
+                      head->run.state == RunState::running ? is_alive_here(*head) : false};
   RunRow& row = described.row;
   row.id = id;
   row.state = state_of(*head, is_connected, clock_());
@@ -248,9 +251,7 @@ std::optional<Resumed> Runs::resume(const model::RunInfo& process, std::uint64_t
       if (fit_of(run, process, first.step) != wanted) continue;
       // Another host's death shows only after minutes, and a requeued job does not wait for that.
       const auto last = describe(run.attempts.back().id);
-      const bool goes_on_elsewhere =
-          !run.ending && run.host != os::host_name() && run.updated_ns > process.started_ns;
-      if (!last || last->is_alive_here || goes_on_elsewhere) continue;
+      if (!last || last->is_alive_here.value_or(!run.ending && run.updated_ns > process.started_ns)) continue;
       const history::Reader earlier(path_for(last->row.id));
       if (!is_same_model(earlier.tensor_names(), *first.schema)) continue;
       const std::int32_t next =

@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <map>
 #include <mutex>
+#include <set>
 #include <thread>
 
 #include "daemon/ingest/sink.hpp"
@@ -55,8 +56,8 @@ class Runs : public RunSinks {
   // What one file says.
   struct Described {
     query::RunRow row;
-    std::string run_id;          // its own, or that of the run that it resumes
-    bool is_alive_here = false;  // its process is
+    std::string run_id;                 // its own, or that of the run that it resumes
+    std::optional<bool> is_alive_here;  // its process; empty when it is elsewhere
   };
   struct EndedFile {
     std::filesystem::file_time_type written;
@@ -79,6 +80,7 @@ class Runs : public RunSinks {
   std::mutex mutex_;  // guards what follows
   std::condition_variable disconnected_;
   std::map<std::string, query::ConnectionRow> connected_;
+  std::set<std::string> posthumous_;  // of those, the ones that were opened only to store their end
   os::Clock::time_point last_connected_ = os::Clock::now();
   // These spare a query from opening every file. What a file resumes is settled with its first step.
   std::map<std::string, EndedFile> ended_;
