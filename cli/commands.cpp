@@ -9,6 +9,7 @@
 #include "cli/pages.hpp"
 #include "kernels/core/formatted.hpp"
 #include "libmonitor/model/text.hpp"
+#include "libmonitor/query/absence.hpp"
 #include "libmonitor/query/json.hpp"
 
 namespace monitor::cli {
@@ -71,14 +72,6 @@ void report(const std::vector<Row>& rows, const Options& options, const std::str
   list(options.json ? rows : std::vector<Row>(), options, sentence);
 }
 
-std::string why_no_step(const query::RunRow& run, std::int64_t step) {
-  const std::string recorded = run.first_step && run.last_step
-                                   ? formatted("its steps go from {} to {}", *run.first_step, *run.last_step)
-                                   : "it has no steps";
-  return formatted("run {} has no record of step {}: {}{}", run.id, step, recorded,
-                   run.gap_steps > 0 ? formatted(", with {} lost", run.gap_steps) : "");
-}
-
 std::string why_no_detail(const query::StepTensors& answer, std::int64_t step) {
   std::string text =
       formatted("the tensors of step {} were {}", step,
@@ -96,7 +89,8 @@ query::StepTensors whole_step(const query::Client& client, const Options& option
   if (options.attempt) question.attempt = options.range_in(client.run(options.run)).attempt;
   query::StepTensors answer = client.tensors(options.run, question);
   if (!answer.step) {
-    if (question.step) throw std::runtime_error(why_no_step(client.run(options.run), *question.step));
+    if (question.step)
+      throw std::runtime_error(why_no_step(client.run(options.run), *question.step, question.attempt));
   } else if (answer.detail != query::Detail::whole) {
     throw std::runtime_error(why_no_detail(answer, *answer.step));
   } else if (question.name && answer.tensors.empty()) {
@@ -109,8 +103,7 @@ query::StepTensors whole_step(const query::Client& client, const Options& option
 
 query::StepRange Options::range_in(const query::RunRow& row) const {
   if (attempt && std::ranges::count(row.attempts, *attempt, &query::AttemptRow::attempt) == 0) {
-    throw std::runtime_error(
-        formatted("run {} has no attempt {}: `monitorctl show` lists them", row.id, *attempt));
+    throw std::runtime_error(why_no_attempt(row, *attempt));
   }
   const query::StepRange all;
   const query::StepRange asked{from.value_or(all.from), to.value_or(all.to), attempt};

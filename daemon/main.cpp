@@ -13,6 +13,7 @@
 #include "daemon/worker/pool.hpp"
 #include "daemon/worker/worker.hpp"
 #include "libmonitor/os/clock.hpp"
+#include "libmonitor/os/home.hpp"
 
 namespace monitor::daemon {
 namespace {
@@ -31,7 +32,7 @@ int serve(const Options& options) {
   // A daemon that a trainer starts must not impose that trainer's config on others.
   const std::string config =
       options.config.empty() && !options.detach ? os::environment("MONITOR_CONFIG") : options.config;
-  const auto default_config = config.empty() ? std::filesystem::path() : std::filesystem::absolute(config);
+  const auto default_config = os::full_path(config);
   ::umask(S_IRWXG | S_IRWXO);
   allow_many_descriptors();
   if (options.detach) close_inherited_descriptors();

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <fstream>
 
-#include "libmonitor/os/paths.hpp"
+#include "libmonitor/os/home.hpp"
 
 namespace monitor::daemon {
 namespace fs = std::filesystem;
@@ -12,9 +12,7 @@ namespace {
 constexpr std::size_t kMaxReceivers = 16;
 constexpr int kMaxUrlBytes = 2048;
 
-fs::path path_from(const std::string& text, const fs::path& folder) {
-  return text.starts_with("~/") ? fs::path(os::environment("HOME") + text.substr(1)) : folder / text;
-}
+fs::path path_from(const std::string& text, const fs::path& folder) { return folder / os::with_home(text); }
 
 fs::path existing_file(const Setting& setting, const fs::path& folder) {
   if (setting.text().find("://") != std::string::npos) setting.refuse("this takes a file's path, not a URL");

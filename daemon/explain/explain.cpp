@@ -9,6 +9,7 @@
 #include "daemon/explain/story.hpp"
 #include "kernels/core/formatted.hpp"
 #include "libmonitor/model/text.hpp"
+#include "libmonitor/query/absence.hpp"
 
 namespace monitor::explain {
 namespace {
@@ -219,15 +220,6 @@ void add_facts(Explanation& story, const Source& source, const Case& found) {
   story.range = range_at(source, found.breakdown && healthy != nullptr ? *healthy : *whole);
 }
 
-std::string why_no_step(const RunRow& run, const Question& question) {
-  if (!question.step) return formatted("run {} has no attempt {}", run.id, question.attempt.value_or(0));
-  return formatted("run {} has no record of step {}{}: {}", run.id, *question.step,
-                   question.attempt ? formatted(" in attempt {}", *question.attempt) : "",
-                   run.steps > 0 ? formatted("its steps go from {} to {}", run.first_step.value_or(0),
-                                             run.last_step.value_or(0))
-                                 : "it has no steps");
-}
-
 std::optional<StepSummary> subject_of(const Source& source, std::optional<std::int64_t> step,
                                       bool is_last_attempt) {
   if (!step && is_last_attempt) return source.reader().last_step();
@@ -285,7 +277,8 @@ Explanation explain(const RunRow& run, const history::Reader& reader, const Ques
       return tell(run, source, *subject, !question.step, now_ns);
     }
   }
-  throw NoSuchStep(why_no_step(run, question));
+  throw NoSuchStep(question.step ? why_no_step(run, *question.step, question.attempt)
+                                 : why_no_attempt(run, question.attempt.value_or(0)));
 }
 
 }  // namespace monitor::explain

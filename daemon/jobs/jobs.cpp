@@ -6,6 +6,7 @@
 #include "daemon/history/reader.hpp"
 #include "daemon/jobs/rank_sink.hpp"
 #include "kernels/core/formatted.hpp"
+#include "libmonitor/model/spelling.hpp"
 #include "libmonitor/query/client.hpp"
 #include "libmonitor/query/json.hpp"
 
@@ -28,6 +29,13 @@ const Job* find_in(const std::vector<Job>& jobs, const std::string& run) {
     if (row.state != query::RunState::damaged && query::reads_alike(row.name, run)) return &job;
   }
   return nullptr;
+}
+
+std::string hint_for(const std::vector<Job>& jobs, const std::string& run) {
+  std::vector<std::string_view> names;  // the newest first, which wins a tie
+  for (const Job& job : std::views::reverse(jobs)) names.emplace_back(job.back().front().row.name);
+  const std::string guess = model::did_you_mean(run, names);
+  return guess.empty() ? ": `monitorctl runs` lists them" : guess;
 }
 
 // Each attempt of the rank as if it had run alone.
@@ -129,8 +137,9 @@ Jobs::Found Jobs::find(const std::string& run, const Peers& peers) {
                        ? find_in(jobs, run.substr(0, at))
                        : nullptr;
   if (job == nullptr) {
-    throw NoSuchRun(formatted("there is no run '{}' in {}: `monitorctl runs` lists them", run,
-                              peers.empty() ? runs_.folder().string() : "the daemons that answer"));
+    throw NoSuchRun(formatted("there is no run '{}' in {}{}", run,
+                              peers.empty() ? runs_.folder().string() : "the daemons that answer",
+                              hint_for(jobs, run)));
   }
   Job part = part_of(*job, rank);
   if (part.empty()) throw NoSuchRun(formatted("'{}' has no record of rank {}", run.substr(0, at), rank));

@@ -1,6 +1,5 @@
 #include "libmonitor/client/greeting.hpp"
 
-#include <filesystem>
 #include <fstream>
 #include <random>
 
@@ -9,7 +8,7 @@
 #include "libmonitor/client/error.hpp"
 #include "libmonitor/client/launcher.hpp"
 #include "libmonitor/os/clock.hpp"
-#include "libmonitor/os/paths.hpp"
+#include "libmonitor/os/home.hpp"
 
 namespace monitor::client {
 namespace {
@@ -21,10 +20,8 @@ std::string command_line() {
   return command;
 }
 
-// Absolute, since the daemon has a working directory of its own.
 std::string config_path(const char* chosen) {
-  const std::string path = chosen != nullptr ? chosen : os::environment("MONITOR_CONFIG");
-  return path.empty() ? path : std::filesystem::absolute(path).string();
+  return os::full_path(chosen != nullptr ? chosen : os::environment("MONITOR_CONFIG"));
 }
 
 }  // namespace

@@ -11,6 +11,7 @@
 #include <stdexcept>
 
 #include "libmonitor/os/descriptor.hpp"
+#include "libmonitor/os/home.hpp"
 
 namespace monitor::os {
 namespace fs = std::filesystem;
@@ -56,7 +57,7 @@ bool is_disabled() {
 }
 
 Paths Paths::resolve(const fs::path& directory) {
-  const fs::path given = fs::absolute(directory.empty() ? default_history() : directory);
+  const fs::path given = full_path(directory.empty() ? default_history() : directory);
   std::error_code failure;  // whoever uses the folder meets it again, and may find it gone
   fs::path history = fs::weakly_canonical(given, failure);
   if (failure) history = given.lexically_normal();

@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "kernels/core/formatted.hpp"
+#include "libmonitor/os/home.hpp"
 #include "libmonitor/os/launch.hpp"
 #include "libmonitor/os/machine.hpp"
 #include "libmonitor/query/json.hpp"
@@ -176,7 +177,7 @@ Explanation Client::explain(const std::string& run, std::optional<std::int64_t> 
 }
 
 std::vector<Rule> Client::check_config(const std::filesystem::path& file) const {
-  return ask<std::vector<Rule>>("/v1/config", {{"file", std::filesystem::absolute(file).string()}});
+  return ask<std::vector<Rule>>("/v1/config", {{"file", os::full_path(file).string()}});
 }
 
 std::vector<Rule> Client::rules(const std::string& run) const {
@@ -185,7 +186,7 @@ std::vector<Rule> Client::rules(const std::string& run) const {
 
 Replay Client::replay(const std::string& run, const std::filesystem::path& config) const {
   Parameters parameters{{"run", run}};
-  if (!config.empty()) parameters.emplace("file", std::filesystem::absolute(config).string());
+  if (!config.empty()) parameters.emplace("file", os::full_path(config).string());
   return ask<Replay>("/v1/replay", parameters);
 }
 

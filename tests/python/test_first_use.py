@@ -6,7 +6,7 @@ import sys
 
 import numpy as np
 import pytest
-from outputs_support import ctl
+from outputs_support import ctl, eventually
 
 from libmonitor import Run
 
@@ -76,6 +76,8 @@ def test_a_report_on_one_attempt_tells_that_attempts_story():
             for step in steps:
                 run.step(ONES, step=step, loss=np.nan if steps.start == 0 and step > 7 else 1)
     assert "NaN or infinite from step 8" in ctl("report", "resumed", "--attempt", 0, "-o", "-")
+    assert "from 5 to 9" in complaint("tensors", "resumed", "--attempt", 1, "--step", 2)
+    assert "did you mean 'resumed'?" in complaint("steps", "resmued")
 
 
 def test_the_terminal_view_is_ascii_where_the_locale_is_not_utf8(monkeypatch):
@@ -110,6 +112,36 @@ assert libmonitor.history(run)["step"] == [0]
     subprocess.run(
         [sys.executable, "-c", script], cwd=monitor_dir.parent, env=environment, check=True, timeout=60
     )
+
+
+def test_a_tilde_that_no_shell_expanded_means_the_home_folder(tmp_path, monitor_dir, monitorctl):
+    (tmp_path / "history").symlink_to(monitor_dir)
+    (tmp_path / "my.yaml").write_text("alerts: [{name: mine, metric: loss, above: 7}]")
+    (tmp_path / "elsewhere").mkdir()
+    environment = os.environ | {
+        "HOME": str(tmp_path),
+        "MONITOR_DIR": "~/history",
+        "MONITOR_CONFIG": "~/my.yaml",
+    }
+    for command in (
+        [sys.executable, "-c", "import libmonitor; libmonitor.Run('tilde')"],
+        ["monitorctl", "replay", "tilde", "--config=~/my.yaml"],
+    ):
+        subprocess.run(command, env=environment, cwd=tmp_path / "elsewhere", check=True, timeout=60)
+    assert monitorctl("rules", "tilde")[-1]["name"] == "mine"
+    assert list((tmp_path / "elsewhere").iterdir()) == []
+
+
+def test_a_job_that_is_launched_again_tells_its_receivers_again(tmp_path):
+    (tmp_path / "tell.yaml").write_text(
+        f"notify: {{receivers: [{{command: [sh, -c, 'echo $MONITOR_RUN_ID >> {tmp_path}/told']}}]}}"
+    )
+    ids = []
+    for _ in range(2):
+        with Run("again", config=tmp_path / "tell.yaml", job="localhost:29500") as run:
+            run.step(ONES, loss=np.nan)
+        ids.append(run.id)
+    eventually(lambda: (tmp_path / "told").read_text().split() == ids, ignoring=OSError)
 
 
 def test_a_run_in_a_container_with_the_hosts_name_is_not_taken_for_dead(tmp_path, monitor_dir, monitorctl):
