@@ -1,4 +1,4 @@
-"""A reader of a job that has more detail than it merges at one go."""
+"""A reader of a job that has more detail than it merges at one go, and the answers that it gets."""
 
 import http.server
 import shutil
@@ -63,24 +63,51 @@ def test_it_keeps_all_totals_and_the_tensors_that_matter_and_fetches_the_rest(
         assert {sum(row["histogram"]["counts"]) for row in tensors} == {RANKS * ELEMENTS}
 
 
-def test_monitorctl_tells_how_far_a_long_merge_has_come_and_waits_for_it(tmp_path):
-    progress = [b'{"error": "merged up to step 1"}', b'{"error": "merged up to step 2"}']
-    with libmonitor.Run("slow") as run:
-        run.step({"w": np.ones(2)})
-    shown = ctl("--json", "show", run.id)
+def ask_a_stand_in(socket, answers, *arguments):
+    """Runs monitorctl against a server that gives these statuses and bodies in turn, and the last for good."""
 
-    class SlowDaemon(http.server.BaseHTTPRequestHandler):
+    class StandIn(http.server.BaseHTTPRequestHandler):
         def do_GET(self):
-            body = progress.pop(0) if progress else shown.splitlines()[1].encode()
-            self.send_response_only(503 if b"merged up" in body else 200)
+            status, body = answers.pop(0) if len(answers) > 1 else answers[0]
+            self.send_response_only(status)
             self.send_header("Content-Length", len(body))
             self.end_headers()
             self.wfile.write(body)
 
-    with socketserver.UnixStreamServer(str(tmp_path / "s"), SlowDaemon) as server:
+    socket.unlink(missing_ok=True)
+    with socketserver.UnixStreamServer(str(socket), StandIn) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        command = ["monitorctl", "--connect", tmp_path / "s", "--json", "show", "slow"]
+        command = ["monitorctl", "--connect", socket, "--json", *arguments]
         done = subprocess.run(command, capture_output=True, text=True, timeout=60)
         server.shutdown()
-    assert (done.returncode, done.stdout) == (0, shown)
+    return done
+
+
+@pytest.fixture(scope="module")
+def run_row():
+    with libmonitor.Run("small") as run:
+        run.step({"w": np.ones(2)}, scalars={"lr": 1.0})
+    return ctl("--json", "show", run.id).splitlines()[1]
+
+
+def test_monitorctl_tells_how_far_a_long_merge_has_come_and_waits_for_it(run_row, tmp_path):
+    progress = [(503, b'{"error": "merged up to step %d"}' % step) for step in (1, 2)]
+    done = ask_a_stand_in(tmp_path / "s", [*progress, (200, run_row.encode())], "show", "small")
+    assert (done.returncode, done.stdout) == (0, f"[\n{run_row}\n]\n")
     assert done.stderr == "monitorctl: merged up to step 1\nmonitorctl: merged up to step 2\n"
+
+
+def test_columns_that_do_not_fit_each_other_are_refused(run_row, tmp_path):
+    header, _, data = subprocess.check_output(["monitorctl", "steps", "small", "--packed"]).partition(b"\n")
+    pages = {
+        None: header + b"\n" + data,
+        "": header.replace(b'"rows":1', b'"rows":9999999999') + b"\n" + data,
+        ".step": header.replace(b'"rows":1', b'"rows":2') + b"\n" + data,
+        ".time_ns": header.replace(b'".time_ns"', b'".time"') + b"\n" + data,
+        ".detail": header.replace(b'"whole"', b'"half"') + b"\n" + data,
+        ".placement": header + b"\n" + b"\xff" * len(data),
+    }
+    for column, page in pages.items():
+        done = ask_a_stand_in(tmp_path / "s", [(200, run_row.encode())] * 2 + [(200, page)], "steps", "small")
+        assert done.returncode == (column is not None)
+        assert column is None or f"the column '{column}' is missing or damaged" in done.stderr
