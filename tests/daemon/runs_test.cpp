@@ -42,6 +42,16 @@ TEST_CASE_METHOD(History, "a run continues after a restart from its last commit,
   CHECK(read().steps({}).at(2).gap_before == 3);
 }
 
+TEST_CASE_METHOD(History, "a trainer that ends its run again with the next daemon dies only once") {
+  for (int daemon = 0; daemon < 2; ++daemon) {
+    restart();
+    const auto sink = open();
+    sink->append(step(0));
+    sink->end({model::Ending::exception, "ValueError"});
+  }
+  CHECK(read().alerts(0).size() == 1);
+}
+
 TEST_CASE_METHOD(History, "a writer that is killed at any moment leaves whole commits only") {
   for (int round = 0; round < 10; ++round) {
     const std::uint64_t before = round == 0 ? 0 : runs->find(kRunId).steps;

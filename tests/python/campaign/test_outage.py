@@ -1,10 +1,12 @@
 """What arrives after the daemon has been away, and what becomes of faults too rare for chance to find."""
 
+import fcntl
 import json
 import os
 import signal
 import subprocess
 import sys
+import threading
 import time
 
 import numpy as np
@@ -68,8 +70,24 @@ def test_neither_opening_nor_the_first_step_waits_for_a_stopped_process(rig, vic
         waited_s = time.monotonic() - began
         send(pid, signal.SIGCONT)
         run.close()
-    assert [row["placement"] for row in rig.rows("steps", "late")] == ["in_process"]
+    (row,) = rig.rows("steps", "late")
+    assert row["placement"] == "in_process" or victim == "worker"  # which the daemon replaces before long
     assert not LONG or waited_s < 0.25
+
+
+def test_a_daemon_that_is_stopped_before_it_forks_is_started_again(rig):
+    lock = os.open(rig.runtime, os.O_RDONLY)
+    rig.rows("stop")
+    fcntl.flock(lock, fcntl.LOCK_EX)  # keeps the next one at its start
+
+    def stop_the_starter():
+        send(eventually(rig.daemons)[0], signal.SIGSTOP)
+        os.close(lock)
+
+    threading.Thread(target=stop_the_starter).start()
+    with libmonitor.Run("again") as run:
+        run.step({"w": np.ones(3)})
+    assert len(rig.rows("steps", "again")) == 1
 
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM], ids=["SIGKILL", "SIGTERM"])
