@@ -7,8 +7,8 @@
 #include <sys/stat.h>
 
 #include <csignal>
+#include <cstdio>
 #include <cstdlib>
-#include <fstream>
 #include <thread>
 #include <vector>
 
@@ -39,15 +39,18 @@ void close_inherited_descriptors() {
   if (nothing > STDERR_FILENO) ::close(nothing);
 }
 
-void publish_pid(const os::Paths& paths, pid_t pid) { std::ofstream(paths.pid_file()) << pid << '\n'; }
+// In one write of fixed width, so that nobody finds the file empty.
+void publish_pid(const os::Paths& paths, pid_t pid) {
+  const os::Descriptor file(::open(paths.pid_file().c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
+  ::dprintf(file.get(), "%10d\n", pid);
+}
 
 void detach(const os::Paths& paths) {
   const pid_t child = ::fork();
   if (child < 0) os::throw_errno("cannot fork");
-  if (child > 0) {
-    publish_pid(paths, child);  // by the parent, so that at every moment our starter knows whom it waits for
-    std::_Exit(EXIT_SUCCESS);
-  }
+  // Both do, so that our starter can see either of them stopped: by this pid, or else in its process group.
+  publish_pid(paths, child > 0 ? child : ::getpid());
+  if (child > 0) std::_Exit(EXIT_SUCCESS);
   ::setsid();
   std::filesystem::current_path("/");
 }

@@ -21,7 +21,7 @@ namespace fs = std::filesystem;
 namespace {
 
 constexpr int kStartTimeoutMs = 5000;
-constexpr int kLookMs = 50;
+constexpr int kLookMs = 20;
 
 fs::path this_module() {
   Dl_info info{};
@@ -120,13 +120,13 @@ void start_daemon(const Paths& paths) {
 
   const fs::path program = find_program("monitord");
   const pid_t child = spawn(program, {program, "--detach", "--dir", paths.history},
-                            {{daemon_end.get(), STDERR_FILENO}}, program);
+                            {{daemon_end.get(), STDERR_FILENO}}, program, {.apart = true});
 
   daemon_end = {};
   const std::string complaint = read_complaint(complaints, child);
-  // It only forks the daemon. One that is stopped or stuck must not hold us up.
+  // It only forks the daemon, which then leaves its group. One that is stopped or stuck must not hold us up.
   if (::waitpid(child, nullptr, WNOHANG) == 0) {
-    ::kill(child, SIGKILL);
+    ::kill(-child, SIGKILL);
     ::waitpid(child, nullptr, 0);
   }
   if (!complaint.empty()) throw std::runtime_error(complaint);

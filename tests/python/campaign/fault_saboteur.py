@@ -39,6 +39,10 @@ class Findings:
     problems: list = dataclasses.field(default_factory=list)
 
 
+def overlap(began, ended, start, end):
+    return np.clip(np.minimum(ended, end) - np.maximum(began, start), 0, None)
+
+
 class Deck:
     """Deals every card once before any twice, so that even a short campaign has all kinds."""
 
@@ -308,7 +312,7 @@ class Life:
             counts["steps checked tensor by tensor"] += is_whole
 
     def measure_pauses(self):
-        """Each fault is charged with the longest wait that ended between it and the next one."""
+        """Each fault is charged with the longest wait between it and the next one."""
         board, rows = self.trainer.board, self.trainer.rows
         if self.saboteur.device == "cuda":
             rows = rows[self.trainer.burst :]  # the first steps load PyTorch's kernels
@@ -316,13 +320,12 @@ class Life:
             np.append(board["opening"][0], rows["began"]),
             np.append(board["opening"][1], rows["ended"]),
         )
-        waits = ended - began
-        for stopped, continued in self.own_stops:
-            waits -= np.clip(np.minimum(ended, continued) - np.maximum(began, stopped), 0, None)
         times = [when for when, _, _ in self.events] + [np.inf]
-        for place, (when, _, words) in enumerate(self.events):
-            own = waits[(ended > when) & (ended <= times[place + 1])]
-            self.findings.pauses.append((float(own.max(initial=0)), f"{self.name}: {words}"))
+        for (when, _, words), until in zip(self.events, times[1:], strict=True):
+            waits = overlap(began, ended, when, until)
+            for stopped, continued in self.own_stops:
+                waits -= overlap(began, ended, max(when, stopped), min(until, continued))
+            self.findings.pauses.append((float(waits.max(initial=0)), f"{self.name}: {words}"))
         if board["phase"] == Phase.CLOSED:
             self.findings.closes_s.append(float(np.diff(board["closing"])[0]))
 
