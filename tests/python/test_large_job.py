@@ -64,7 +64,7 @@ def test_it_keeps_all_totals_and_the_tensors_that_matter_and_fetches_the_rest(
 
 
 def ask_a_stand_in(socket, answers, *arguments):
-    """Runs monitorctl against a server that gives these statuses and bodies in turn, and the last for good."""
+    """Runs monitorctl against a server that gives these statuses and bodies in turn, then the last."""
 
     class StandIn(http.server.BaseHTTPRequestHandler):
         def do_GET(self):
@@ -105,7 +105,7 @@ def test_columns_that_do_not_fit_each_other_are_refused(run_row, tmp_path):
         ".step": header.replace(b'"rows":1', b'"rows":2') + b"\n" + data,
         ".time_ns": header.replace(b'".time_ns"', b'".time"') + b"\n" + data,
         ".detail": header.replace(b'"whole"', b'"half"') + b"\n" + data,
-        ".placement": header + b"\n" + b"\xff" * len(data),
+        ".loss?": header + b"\n" + b"\xff" * len(data),
     }
     for column, page in pages.items():
         done = ask_a_stand_in(tmp_path / "s", [(200, run_row.encode())] * 2 + [(200, page)], "steps", "small")
