@@ -66,7 +66,7 @@ def cost_of(rig, trainers, tensors):
 def test_cost_grows_no_faster_than_the_work(rig, tally):
     usual = cost_of(rig, TRAINERS, TENSORS)
     tally(f"{TRAINERS} trainers x {TENSORS} tensors", f"{usual.cpu_s:.2f} s, {usual.memory_kib >> 10} MiB")
-    for more_trainers, more_tensors in sized([(10, 10)], [(10, 1), (1, 10), (10, 10)]):
+    for more_trainers, more_tensors in [(10, 1), (1, 10), *sized([], [(10, 10)])]:
         cost = cost_of(rig, TRAINERS * more_trainers, TENSORS * more_tensors)
         work = more_trainers * more_tensors
         cpu, memory = cost.cpu_s / usual.cpu_s, cost.memory_kib / usual.memory_kib
