@@ -3,7 +3,8 @@
 //   [write ready, wait for done]  ->  open the gate  ->  scan, unless the worker won  ->  publish
 //
 // The kernel that publishes first searches for damage, if the scan has left suspects. A trainer's collective
-// comes just before it.
+// comes just before it. After a step in process it also opens the gate for the next, which saves that a
+// launch.
 #include <thread>
 
 #include "kernels/core/formatted.hpp"
@@ -94,14 +95,18 @@ class CudaBackend : public Backend {
       lane->leave(Placement::unshared_gpu);
     }
     auto* gate = reinterpret_cast<Gate*>(gate_.get());
-    launch_open_gate(shared_, gate, queued, finder_, stream_);
+    // A graph may be replayed between any two steps, and then moves the gate on.
+    const bool is_own = step.ticket == 0 && !is_captured();
+    if (std::exchange(gate_is_open_for_, 0) != step.detail_bytes || !is_own)
+      launch_open_gate(shared_, gate, queued, finder_, stream_);
     scanner_.launch({.bytes = step.detail_bytes, .output_at = &gate->output, .screen = {finder_.memory()}},
                     stream_);
     if (step.reduction.is_wanted()) {
       launch_offer_totals(shared_, gate, step.reduction.values, stream_);
       step.reduction.run(stream_);
     }
-    launch_publish_step(shared_, gate, queued, finder_, stream_);
+    launch_publish_step(shared_, gate, queued, finder_, is_own, stream_);
+    if (is_own) gate_is_open_for_ = step.detail_bytes;
     mark_passed();
   }
 
@@ -159,6 +164,7 @@ class CudaBackend : public Backend {
   cuda::Event passed_ = cuda::make_event();
 
   std::uint64_t inputs_version_ = 0;
+  std::size_t gate_is_open_for_ = 0;  // bytes of detail, of which every step has some
   cudaStream_t stream_ = nullptr;
 };
 

@@ -21,23 +21,29 @@ __global__ void offer_totals_kernel(const Shared* shared, const Gate* gate, doub
   offer_totals(*shared, *gate, values);
 }
 
+// No other thread has any more use for the gate.
+__device__ void end_step(Shared& shared, Gate& gate, Gate found, const StepArguments& step, bool opens_next) {
+  publish_step(shared, found, step);
+  if (opens_next) gate = open_gate(shared, 0, step.detail_bytes);
+}
+
 // Apart, so that a healthy step neither saves registers for it nor jumps over its code.
-__device__ __noinline__ void search_and_publish(Shared& shared, const Gate& gate, const StepArguments& step,
-                                                DamageMemory& damage) {
+__device__ __noinline__ void search_and_end(Shared& shared, Gate& gate, const StepArguments& step,
+                                            DamageMemory& damage, bool opens_next) {
   if (const auto bytes = search_damage(damage, gate.output, step.detail_bytes)) {
-    publish_step(shared, {gate.output, gate.position, *bytes}, step);
+    end_step(shared, gate, {gate.output, gate.position, *bytes}, step, opens_next);
   }
 }
 
 // In a healthy step every thread but one returns at once.
 __global__ void __launch_bounds__(kernels::cuda::kDamageThreads)
-    publish_step_kernel(Shared* shared, const Gate* opened, const __grid_constant__ StepArguments step,
-                        DamageMemory* damage) {
-  const Gate gate = *opened;
+    publish_step_kernel(Shared* shared, Gate* gate, const __grid_constant__ StepArguments step,
+                        DamageMemory* damage, bool opens_next) {
+  const Gate found = *gate;
   if (has_suspects(*damage)) [[unlikely]] {
-    search_and_publish(*shared, *opened, step, *damage);
+    search_and_end(*shared, *gate, step, *damage, opens_next);
   } else if (blockIdx.x == 0 && threadIdx.x == 0) {
-    publish_step(*shared, gate, step);
+    end_step(*shared, *gate, found, step, opens_next);
   }
 }
 
@@ -63,9 +69,9 @@ void launch_offer_totals(const Shared* shared, const Gate* gate, double* values,
   launch(offer_totals_kernel, {1, 1, stream}, shared, gate, values);
 }
 
-void launch_publish_step(Shared* shared, const Gate* gate, const StepArguments& step,
-                         const DamageFinder& finder, cudaStream_t stream) {
-  launch(publish_step_kernel, finder.grid(stream), shared, gate, step, finder.memory());
+void launch_publish_step(Shared* shared, Gate* gate, const StepArguments& step, const DamageFinder& finder,
+                         bool opens_next, cudaStream_t stream) {
+  launch(publish_step_kernel, finder.grid(stream), shared, gate, step, finder.memory(), opens_next);
 }
 
 void launch_publish_decision(Shared* shared, monitor_scaler* scaler, cudaStream_t stream) {
