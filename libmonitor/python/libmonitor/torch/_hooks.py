@@ -65,7 +65,6 @@ _inherited: list[Listener] = []
 _wrapped_scalers: set[type[GradScaler]] = set()
 
 
-@uncompiled
 def _tell(event: str, *arguments: object) -> None:
     for listener in tuple(listeners):
         if not listener.deaf:
@@ -196,6 +195,9 @@ def _forget_in_child() -> None:
 
 @functools.cache
 def install() -> None:
+    global _tell
+    # Not `uncompiled`, whose lazy import costs a call at every event.
+    _tell = torch.compiler.disable(_tell)  # type: ignore[no-untyped-call]
     torch.autograd.backward = _wrap_backward(torch.autograd.backward)
     for name in ("clip_grad_norm_", "clip_grads_with_norm_", "clip_grad_value_"):
         if hasattr(torch.nn.utils, name):  # the second came with PyTorch 2.6
