@@ -20,8 +20,8 @@ constexpr std::size_t kMaxTextBytes = 1023;
 constexpr std::size_t kMaxItems = 1000;
 constexpr std::size_t kQuotedBytes = 60;
 constexpr double kMaxInteger = 1e9;
-// Aliases share their node, so only merges can multiply the work or go round in a circle.
-constexpr int kMaxMerges = 32;
+// What aliases may add, were they written out. It bounds the work and memory of reading, merges included.
+constexpr std::size_t kMaxAliasedBytes = std::size_t{1} << 20;
 
 std::string quoted(const YAML::Node& node) {
   if (node.IsNull()) return "empty";
@@ -31,33 +31,59 @@ std::string quoted(const YAML::Node& node) {
   return formatted("'{}{}'", text.substr(0, kQuotedBytes), text.size() > kQuotedBytes ? "..." : "");
 }
 
+struct TooManyAliases {
+  YAML::Mark mark;
+};
+
 // Notes what YAML::Load does not tell.
 struct Marks : YAML::EventHandler {
   using Style = YAML::EmitterStyle::value;
 
+  struct Node {
+    YAML::anchor_t anchor = 0;
+    int position = 0;
+    std::size_t bytes = 0;  // written out, with a separator for each value
+  };
+
   void OnDocumentStart(const YAML::Mark& mark) override { start = mark; }
-  void OnScalar(const YAML::Mark& mark, const std::string&, YAML::anchor_t id, const std::string&) override {
+  void OnScalar(const YAML::Mark& mark, const std::string&, YAML::anchor_t id,
+                const std::string& text) override {
     if (!content) content = mark;
-    anchors[id] = mark.pos;
+    add({id, mark.pos, text.size() + 2});
   }
+  void OnNull(const YAML::Mark& mark, YAML::anchor_t id) override { add({id, mark.pos, 2}); }
   void OnSequenceStart(const YAML::Mark& mark, const std::string&, YAML::anchor_t id, Style) override {
-    anchors[id] = mark.pos;
+    open.push_back({id, mark.pos, 2});
   }
   void OnMapStart(const YAML::Mark& mark, const std::string&, YAML::anchor_t id, Style) override {
-    anchors[id] = mark.pos;
+    open.push_back({id, mark.pos, 2});
   }
-  void OnAlias(const YAML::Mark&, YAML::anchor_t id) override {
-    if (anchors.contains(id)) aliased.insert(anchors[id]);
+  void OnAlias(const YAML::Mark& mark, YAML::anchor_t id) override {
+    const auto found = anchors.find(id);  // one that is still open holds this alias, and so has no end
+    if (found == anchors.end() || (aliased_bytes += found->second.bytes) > kMaxAliasedBytes)
+      throw TooManyAliases{mark};
+    aliased.insert(found->second.position);
+    add({.bytes = found->second.bytes});
   }
-  void OnDocumentEnd() override {}
-  void OnNull(const YAML::Mark&, YAML::anchor_t) override {}
-  void OnSequenceEnd() override {}
-  void OnMapEnd() override {}
+  void OnSequenceEnd() override { OnMapEnd(); }
+  void OnMapEnd() override {
+    const Node whole = open.back();
+    open.pop_back();
+    add(whole);
+  }
+  void OnDocumentEnd() override { anchors.clear(); }
+
+  void add(const Node& node) {
+    if (node.anchor != YAML::NullAnchor) anchors[node.anchor] = node;
+    if (!open.empty()) open.back().bytes += node.bytes;
+  }
 
   YAML::Mark start;                   // of the latest document
   std::optional<YAML::Mark> content;  // its first scalar
-  std::map<YAML::anchor_t, int> anchors;
+  std::vector<Node> open;
+  std::map<YAML::anchor_t, Node> anchors;
   std::set<int> aliased;
+  std::size_t aliased_bytes = 0;
 };
 
 // YAML::Load would ignore it. YAML::LoadAll will not do: it reads a stray comma as endless empty documents.
@@ -117,6 +143,10 @@ Setting Setting::parse(const std::string& text, const std::string& origin) {
     Setting whole = document(root.Mark(), root);
     whole.aliased_ = std::move(marks.aliased);
     return whole;
+  } catch (const TooManyAliases& error) {
+    document(error.mark, {})
+        .refuse(
+            formatted("written out, the aliases up to here take more than {} MiB", kMaxAliasedBytes >> 20));
   } catch (const YAML::Exception& error) {
     document(error.mark, {}).refuse("not valid YAML: " + error.msg + hint_for(error, text));
   }
@@ -139,13 +169,12 @@ void Setting::refuse_value(const std::string& expected) const {
 
 Setting::Fields Setting::fields(const Words& known) const {
   Fields fields;
-  int merges_left = kMaxMerges;
-  collect(known, fields, merges_left);
+  collect(known, fields);
   return fields;
 }
 
 // As YAML has it, a mapping's own keys win over merged ones, and earlier merges over later.
-void Setting::collect(const Words& known, Fields& fields, int& merges_left) const {
+void Setting::collect(const Words& known, Fields& fields) const {
   if (value_.IsNull()) return;
   if (!value_.IsMap()) refuse_value("a mapping with the keys " + either(known));
   std::set<std::string> seen;
@@ -164,10 +193,7 @@ void Setting::collect(const Words& known, Fields& fields, int& merges_left) cons
                              guess.empty() ? ": use " + either(known) : guess));
     }
   }
-  for (const Setting& base : merged) {
-    if (--merges_left < 0) refuse(formatted("aliases merge more than {} mappings into one", kMaxMerges));
-    base.collect(known, fields, merges_left);
-  }
+  for (const Setting& base : merged) base.collect(known, fields);
 }
 
 std::vector<Setting> Setting::items(const std::string& item_name) const {

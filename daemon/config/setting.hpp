@@ -44,7 +44,7 @@ class Setting {
 
  private:
   Setting(std::string origin, std::string key, const YAML::Mark& mark, const YAML::Node& value);
-  void collect(const Words& known, Fields& fields, int& merges_left) const;
+  void collect(const Words& known, Fields& fields) const;
   [[noreturn]] void refuse_value(const std::string& expected) const;
 
   std::string origin_;

@@ -5,6 +5,7 @@
 
 #include "daemon/history/blocks.hpp"
 #include "daemon/history/to_rows.hpp"
+#include "libmonitor/model/bounds.hpp"
 #include "libmonitor/query/json.hpp"
 
 namespace monitor::history {
@@ -129,6 +130,8 @@ void add_events(Database& database, const std::string& table, std::int32_t attem
   Statement row(database, "SELECT json FROM " + table + " WHERE rowid > ? ORDER BY rowid");
   for (row.with(skip); row.executeStep();) {
     events.push_back(query::from_stored_json<Event>(row.blob(0)));
+    if (!model::is_step(events.back().step))
+      throw std::runtime_error("a row of its " + table + " is damaged");
     events.back().attempt = attempt;
   }
   const auto stored =

@@ -1,6 +1,7 @@
 #include "daemon/history/blocks.hpp"
 
 #include <zstd.h>
+#include <zstd_errors.h>
 
 #include <algorithm>
 #include <memory>
@@ -8,6 +9,7 @@
 #include <unordered_map>
 
 #include "daemon/history/bytes.hpp"
+#include "libmonitor/model/bounds.hpp"
 
 namespace monitor::history {
 
@@ -90,14 +92,21 @@ std::size_t checked(std::size_t result) {
   return result;
 }
 
+// The checksum does not cover the size in the header, so memory is taken only as the content needs it.
 std::string decompress(std::string_view block) {
+  constexpr std::size_t kUsualBytes = std::size_t{4} << 20;
   const auto size = ZSTD_getFrameContentSize(block.data(), block.size());
   if (size > kMaxBlockBytes) throw std::runtime_error("a block has no valid header");
   thread_local const std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)> context(ZSTD_createDCtx(),
                                                                                   ZSTD_freeDCtx);
-  std::string entries(size, '\0');
-  checked(ZSTD_decompressDCtx(context.get(), entries.data(), entries.size(), block.data(), block.size()));
-  return entries;
+  for (std::size_t room = kUsualBytes + 16 * block.size();; room *= 8) {
+    std::string entries(std::min<std::size_t>(size, room), '\0');
+    const std::size_t result =
+        ZSTD_decompressDCtx(context.get(), entries.data(), entries.size(), block.data(), block.size());
+    if (room < size && ZSTD_getErrorCode(result) == ZSTD_error_dstSize_tooSmall) continue;
+    checked(result);
+    return entries;
+  }
 }
 
 // A step's bins are words of count and distance from the bin before, stored as planes: every word's lowest
@@ -186,6 +195,9 @@ std::shared_ptr<const model::Schema> shared_schema(std::string_view bytes) {
     Known decoded{std::string(bytes)};
     Decoder in(bytes);
     fields(in, decoded.schema);
+    for (const model::TensorInfo& tensor : decoded.schema.tensors) {
+      if (!is_valid(tensor)) throw std::runtime_error("a tensor's description is damaged");
+    }
     known = std::make_shared<const Known>(std::move(decoded));
     lock.lock();
     std::erase_if(by_hash, [](const auto& entry) { return entry.second.expired(); });
@@ -240,7 +252,10 @@ std::vector<model::StepSummary> read_summaries(std::string_view block) {
   std::size_t count = 0;
   for (Decoder in(entries); !in.at_end() && count < kUsualSteps; ++count) in.frame();
   steps.reserve(count);
-  for (Decoder in(entries); !in.at_end();) in(steps.emplace_back());
+  for (Decoder in(entries); !in.at_end();) {
+    in(steps.emplace_back());
+    if (!is_valid(steps.back())) throw std::runtime_error("a step's totals are damaged");
+  }
   return steps;
 }
 

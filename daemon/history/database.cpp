@@ -3,6 +3,7 @@
 #include <sqlite3.h>
 
 #include "kernels/core/formatted.hpp"
+#include "libmonitor/model/bounds.hpp"
 #include "libmonitor/query/json.hpp"
 
 namespace monitor::history {
@@ -39,6 +40,16 @@ constexpr std::array kMigrations{R"sql(
   CREATE INDEX nodes_by_tier ON nodes (tier, level, first_sequence);
   CREATE TABLE parts (id INTEGER PRIMARY KEY, data BLOB);
 )sql"};
+
+// Listings sort and add these, so one damaged run would spoil them for all.
+query::RunRow checked(query::RunRow run) {
+  using namespace model;
+  const bool is_valid = is_place_in_job(run.attempt, run.rank, run.world_size) && is_time(run.started_ns) &&
+                        is_time(run.updated_ns) && std::max(run.steps, run.gap_steps) <= kMaxSequence &&
+                        is_step(run.first_step.value_or(0)) && is_step(run.last_step.value_or(0));
+  if (!is_valid) throw std::runtime_error("its description of the run is damaged");
+  return run;
+}
 
 // SQLite's own waits grow to 100 ms, longer than between a run's commits, and can meet the lock every time.
 int wait_a_millisecond(void* /*context*/, int waits) {
@@ -122,8 +133,8 @@ std::optional<Head> Database::read_head() {
   if (version() == 0) return std::nullopt;
   Statement row(*this, "SELECT json, process_birth, heartbeat_ns, config, resumes FROM run");
   if (!row.executeStep()) throw std::runtime_error("it describes no run");
-  return Head{query::from_stored_json<query::RunRow>(row.blob(0)), row.optional_integer(1), row.integer(2),
-              row.text(3), row.optional_text(4)};
+  return Head{checked(query::from_stored_json<query::RunRow>(row.blob(0))), row.optional_integer(1),
+              row.integer(2), row.text(3), row.optional_text(4)};
 }
 
 void Database::create(const Head& head) {

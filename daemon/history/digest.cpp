@@ -4,6 +4,8 @@
 #include <cmath>
 #include <limits>
 
+#include "libmonitor/model/bounds.hpp"
+
 namespace monitor::history {
 namespace {
 
@@ -31,12 +33,18 @@ float count_of(char code, float largest) {
   return std::bit_cast<float>(std::bit_cast<std::uint32_t>(largest) - below);
 }
 
+// Past the least float32 over the largest loss scale, and the other way round.
+constexpr int kFurthestBin = Magnitudes::kBinsInOctave * (150 + 1075);
+
 Magnitudes next_magnitudes(Decoder& in) {
   Magnitudes tensor;
   tensor.zeros = in.next<float>();
   const auto largest = in.next<float>();
   tensor.first_bin = in.next<std::int16_t>();
   const std::string_view codes = in.take(in.next<std::uint16_t>());
+  if (tensor.first_bin < -kFurthestBin || tensor.first_bin + std::ssize(codes) > kFurthestBin) {
+    throw std::runtime_error("a tensor's magnitudes are damaged");
+  }
   tensor.counts.resize(codes.size());
   std::ranges::transform(codes, tensor.counts.begin(), [&](char code) { return count_of(code, largest); });
   return tensor;
@@ -48,6 +56,15 @@ void Stretch::take(const Stretch& later) {
   *this = steps == 0 ? later
                      : Stretch{first_sequence, later.last_sequence, std::min(min_step, later.min_step),
                                std::max(max_step, later.max_step), steps + later.steps};
+}
+
+std::vector<Stretch> read_stretches(std::string_view bytes) {
+  const auto is_valid = [](const Stretch& each) {
+    return model::is_step(each.min_step) && model::is_step(each.max_step) && each.min_step <= each.max_step;
+  };
+  auto entries = Decoder(bytes).next<std::vector<Stretch>>();
+  if (!std::ranges::all_of(entries, is_valid)) throw std::runtime_error("a node's steps are damaged");
+  return entries;
 }
 
 void Extremes::grow(std::size_t keys) {
@@ -85,13 +102,13 @@ void Extremes::write(std::string& bytes) const {
   }
 }
 
-void Extremes::read(std::string_view entry) {
-  constexpr std::uint32_t kImplausibleKeys = 1U << 24;
+void Extremes::read(std::string_view entry, std::size_t most_keys) {
   min.clear();
   Decoder in(entry);
   const Form form = in.at_end() ? Form::single : in.next<Form>();
   if (form == Form::constant) {
-    const auto keys = in.next<std::uint32_t>() % kImplausibleKeys;
+    const std::size_t keys = in.next<std::uint32_t>();
+    if (keys > most_keys) throw std::runtime_error("a metric has more tensors than its run");
     min.assign(keys, in.next<float>());
   } else {
     in(min);
@@ -203,14 +220,14 @@ void Digest::write(std::vector<std::string>& parts, std::size_t entries) const {
   }
 }
 
-void Digest::read(const std::vector<std::string>& parts, std::size_t entry) {
+void Digest::read(const std::vector<std::string>& parts, std::size_t entry, std::size_t most_keys) {
   metrics.clear();
   magnitudes.clear();
   for (std::size_t part = 0; part < parts.size(); ++part) {
     if (parts[part].empty()) continue;
     const std::string_view bytes = entries_of(parts[part], entry + 1).back();
     if (part < kFirstMagnitudesPart) {
-      metrics.emplace_back().read(bytes);
+      metrics.emplace_back().read(bytes, most_keys);
     } else {
       for (Decoder in(bytes); !in.at_end();) magnitudes.push_back(next_magnitudes(in));
     }

@@ -27,6 +27,9 @@ void fields(auto& io, Is<Stretch> auto& s) {
   io(s.first_sequence, s.last_sequence, s.min_step, s.max_step, s.steps);
 }
 
+// Of one node. Throws when they are damaged.
+std::vector<Stretch> read_stretches(std::string_view bytes);
+
 // Of one metric, by key. NaN where a tensor has no value.
 struct Extremes {
   std::vector<float> min;
@@ -35,7 +38,7 @@ struct Extremes {
   void grow(std::size_t keys);
   void take(const Extremes& other);
   void write(std::string& bytes) const;
-  void read(std::string_view entry);
+  void read(std::string_view entry, std::size_t most_keys);
 
   // Quick, and may miss some.
   static bool is_all_zero(std::string_view entry);
@@ -92,7 +95,7 @@ struct Digest {
 
   // Adds an entry to each of `parts`, which hold `entries` so far.
   void write(std::vector<std::string>& parts, std::size_t entries) const;
-  void read(const std::vector<std::string>& parts, std::size_t entry);
+  void read(const std::vector<std::string>& parts, std::size_t entry, std::size_t most_keys);
 };
 
 // The entries of a part, of which there must be `count`. A part that does not exist has empty ones.

@@ -55,7 +55,7 @@ void TreeWriter::load_open_nodes(Database& database) {
   for (Statement row(database, "SELECT id, level, entries FROM nodes WHERE tier = 'open'");
        row.executeStep();) {
     OpenNode& open = open_at(row.count(1) % (1 << kLevelBits));
-    Decoder{row.blob(2)}(open.node.entries);
+    open.node.entries = read_stretches(row.blob(2));
     const std::uint64_t first_part = part_id(row.count(0), 0);
     for (parts.with(first_part, part_id(row.count(0) + 1, 0)); parts.executeStep();) {
       open.node.parts.resize(parts.count(0) - first_part);
@@ -63,7 +63,7 @@ void TreeWriter::load_open_nodes(Database& database) {
     }
     Digest entry;
     for (std::size_t i = 0; i < open.node.entries.size(); ++i) {
-      entry.read(open.node.parts, i);
+      entry.read(open.node.parts, i, keys_.size());
       entry.stretch = open.node.entries[i];
       open.whole.take(entry);
     }

@@ -47,7 +47,7 @@ class Walk {
   // Returns false for a node that retention has deleted.
   bool descend(std::uint64_t id) {  // NOLINT(misc-no-recursion): one call for each level
     if (!node_.with(id).executeStep()) return false;
-    const auto entries = Decoder(node_.blob(0)).next<std::vector<Stretch>>();
+    const auto entries = read_stretches(node_.blob(0));
     const std::size_t level = id % (1 << kLevelBits);
     std::vector<std::pair<std::size_t, Column>> taken;
     for (std::size_t i = 0; i < entries.size(); ++i) {
@@ -107,6 +107,8 @@ class Columns {
 // Which row of an answer each key of one attempt goes to.
 class RowMap {
  public:
+  explicit RowMap(std::size_t keys) : keys_(keys) {}
+
   void add(std::size_t key, std::size_t row) {
     is_identity_ = is_identity_ && key == row && key == pairs_.size();
     pairs_.emplace_back(key, row);
@@ -114,7 +116,7 @@ class RowMap {
 
   // Merges a stored entry into `rows`.
   void take(std::string_view entry, Extremes& rows) {
-    by_key_.read(entry);
+    by_key_.read(entry, keys_);
     if (is_identity_ && by_key_.min.size() <= pairs_.size()) {
       rows.take(by_key_);
       return;
@@ -128,6 +130,7 @@ class RowMap {
   }
 
  private:
+  std::size_t keys_;
   std::vector<std::pair<std::size_t, std::size_t>> pairs_;
   bool is_identity_ = true;
   Extremes by_key_;
@@ -139,8 +142,8 @@ std::vector<RowMap> choose_rows(const Attempts& attempts, const std::optional<st
   std::map<TensorName, std::size_t> rows;
   std::vector<RowMap> maps;
   for (Attempt* attempt : attempts) {
-    RowMap& map = maps.emplace_back();
     const std::vector<TensorName> names = attempt->tensor_names();
+    RowMap& map = maps.emplace_back(names.size());
     for (std::size_t key = 0; key < names.size(); ++key) {
       if (name && !query::reads_alike(names[key].name, *name)) continue;
       const auto [row, is_new] = rows.try_emplace(names[key], tensors.size());
@@ -263,7 +266,7 @@ query::Distribution read_distribution(const Attempts& attempts, const query::Dis
                                                  }) -
                             names.begin();
     if (key == names.size()) continue;
-    RowMap map;
+    RowMap map(names.size());
     map.add(key, 0);
     const auto take = [&](const Column& digest, std::string_view magnitudes, std::string_view abs_max) {
       Pooled& pooled = columns.at(digest);

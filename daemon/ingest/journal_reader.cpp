@@ -1,8 +1,10 @@
 #include "daemon/ingest/journal_reader.hpp"
 
+#include <monitor/monitor.h>
+
 #include <cstring>
 
-#include "libmonitor/model/merge.hpp"
+#include "libmonitor/model/bounds.hpp"
 #include "libmonitor/os/clock.hpp"
 #include "libmonitor/protocol/codec.hpp"
 #include "libmonitor/protocol/error.hpp"
@@ -21,7 +23,7 @@ std::uint64_t oldest_intact(std::uint64_t published) { return std::max(published
 bool JournalReader::read(bool ended, const std::function<void(model::StepRecord)>& take) {
   const protocol::Journal& journal = memory_->journal;
   std::uint64_t newest = protocol::load(journal.published);
-  if (newest > std::uint64_t{1} << 62) throw protocol::Error("the step counter is damaged");
+  if (newest > model::kMaxSequence) throw protocol::Error("the step counter is damaged");
   const std::uint64_t first = std::max(last_ + 1, oldest_intact(newest));
   if (!ended && newest > 0 && protocol::load(journal.awaits_decision) == newest) --newest;
   if (first > newest) return false;
@@ -40,12 +42,12 @@ bool JournalReader::read(bool ended, const std::function<void(model::StepRecord)
 model::RunEnd JournalReader::run_end() {
   using model::Ending;
   const std::uint64_t said = protocol::load(memory_->farewell.ending);
-  if (said > static_cast<std::uint64_t>(Ending::exception))
+  const protocol::Span error = memory_->farewell.error;
+  if (said > static_cast<std::uint64_t>(Ending::exception) || error.bytes > MONITOR_MAX_ERROR_BYTES)
     throw protocol::Error("the run's ending is damaged");
   model::RunEnd end{static_cast<Ending>(said)};
   if (end.ending == Ending::finished && protocol::load(memory_->journal.closed) == 0)
     return {Ending::vanished};
-  const protocol::Span error = memory_->farewell.error;
   if (error.bytes > 0 && memory_.read(memory_->schemas, error, bytes_)) {
     end.error.emplace(reinterpret_cast<const char*>(bytes_.data()), bytes_.size());
   }
@@ -53,7 +55,8 @@ model::RunEnd JournalReader::run_end() {
 }
 
 model::StepRecord JournalReader::record_of(std::uint64_t sequence, const Slot& slot) {
-  if (!model::is_placement(slot.placement) || slot.step < 0)
+  if (!model::is_placement(slot.placement) || !model::is_up_to(slot.step, model::kMaxStep) ||
+      !model::is_time(slot.time_ns))
     throw protocol::Error("a step's slot is damaged");
   load_schema(slot.schema);
   model::StepRecord record{.sequence = sequence,
@@ -75,7 +78,7 @@ model::StepRecord JournalReader::record_of(std::uint64_t sequence, const Slot& s
 
   auto& ring = record.placement == model::Placement::daemon ? memory_->worker_detail : memory_->client_detail;
   if (!schema_->tensors.empty() && memory_.read(ring, slot.scan.detail, bytes_)) {
-    record.tensors = protocol::decode_detail(bytes_, schema_->tensors.size());
+    record.tensors = protocol::decode_detail(bytes_, *schema_);
     record.damage = protocol::decode_damage(bytes_, *schema_);
   }
   if (is_rank_) {

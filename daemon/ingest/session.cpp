@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "daemon/ingest/journal_reader.hpp"
+#include "libmonitor/model/bounds.hpp"
 #include "libmonitor/model/text.hpp"
 #include "libmonitor/os/clock.hpp"
 #include "libmonitor/os/machine.hpp"
@@ -28,6 +29,10 @@ constexpr auto kCommitInterval = 100ms;
 constexpr auto kStepsCommitInterval = 40ms;  // a step is to be on a screen within 200 ms
 
 model::RunInfo run_of(const protocol::Hello& hello, pid_t pid) {
+  if (!model::is_place_in_job(hello.attempt, hello.rank, hello.world_size) ||
+      !model::is_time(hello.started_ns)) {
+    throw protocol::Error("the greeting's rank, attempt or time is not valid");
+  }
   const std::string slurm_job = hello.slurm_job.str();
   return {.id = hello.id.str(),
           .name = hello.name.str(),

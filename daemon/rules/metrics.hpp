@@ -11,6 +11,16 @@ namespace monitor::daemon {
 
 inline constexpr double kNoFigure = std::numeric_limits<double>::quiet_NaN();
 
+// A bool for plain data, which is stored as its bytes: whatever a file holds there is a value.
+class Flag {
+ public:
+  Flag(bool is_set = false) : byte_(is_set ? 1 : 0) {}
+  operator bool() const { return byte_ != 0; }
+
+ private:
+  std::uint8_t byte_;
+};
+
 // How much of what a run has learned it has lost again, by its smoothed loss.
 class Progress {
  public:
@@ -24,7 +34,7 @@ class Progress {
   double first_ = kNoFigure;
   double best_ = std::numeric_limits<double>::infinity();
   double noise_at_best_ = 0;
-  bool was_negative_ = false;
+  Flag was_negative_;
 };
 
 // What step figures need of a run's past, up to and including the current step. Plain data.
@@ -43,7 +53,7 @@ struct Past {
   double bad_step = kNoFigure;  // 1 or 0, or none for an overflow at a scale that has yet to prove itself
   std::uint64_t bad_steps = 0;  // a bit for each of the last 64
   std::uint64_t most_gradients = 0;
-  bool has_grown = false;  // this step has many more gradients than any before, as after unfreezing
+  Flag has_grown;  // this step has many more gradients than any before, as after unfreezing
   Progress progress;
 };
 

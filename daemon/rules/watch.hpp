@@ -18,7 +18,7 @@ struct Subject {
   std::uint32_t longest_streak = 0;  // of those that ended
   std::uint32_t calm_steps = 0;      // in a row
   std::uint32_t healthy_steps = 0;   // in all
-  bool is_reported = false;          // its episode is open
+  Flag is_reported;                  // its episode is open
   double first = kNoFigure;          // its first finite value
 };
 
@@ -79,8 +79,8 @@ struct Watch {
     std::uint32_t steps_seen = 0;
     std::uint32_t tensors_seen = 0;  // how much of the roster has been matched against the globs
     std::uint32_t open_episodes = 0;
-    bool has_evidence = false;
-    bool is_checked = false;  // for globs and names that match nothing
+    Flag has_evidence;
+    Flag is_checked;  // for globs and names that match nothing
   };
   Memory memory;
   std::vector<Subject> subjects;  // in the roster's order

@@ -4,11 +4,15 @@
 #include <type_traits>
 
 #include "kernels/core/scan.hpp"
+#include "libmonitor/model/bounds.hpp"
 #include "libmonitor/protocol/error.hpp"
 #include "libmonitor/protocol/layout.hpp"
 
 namespace monitor::protocol {
 namespace {
+
+// Memory bounds the rest of a scan's work. A few bytes must not keep the worker from other runs for hours.
+constexpr std::uint64_t kMaxRepeats = std::uint64_t{1} << 28;
 
 void require(bool holds, const char* complaint) {
   if (!holds) throw Error(complaint);
@@ -82,8 +86,6 @@ struct TensorTags {
 
 model::TensorInfo read_tensor(Reader& reader) {
   const auto tags = reader.get<TensorTags>();
-  require(kernels::is_dtype(tags.dtype) && model::is_tensor_kind(tags.kind),
-          "a tensor's dtype or kind is unknown");
   model::TensorInfo tensor{.dtype = kernels::DType{tags.dtype},
                            .kind = model::TensorKind{tags.kind},
                            .absent = tags.absent != 0,
@@ -93,10 +95,9 @@ model::TensorInfo read_tensor(Reader& reader) {
   for (auto* axes : {&tensor.shape, &tensor.global_shape, &tensor.shard_offset}) {
     reader.get_list(*axes, kernels::kMaxRank);
   }
-  require(kernels::byte_extent(kernels::Layout::row_major(tensor.shape), tensor.dtype).has_value() &&
-              tensor.global_shape.size() == tensor.shard_offset.size() &&
-              (tensor.global_shape.empty() || tensor.global_shape.size() == tensor.shape.size()),
-          "a tensor's shape is not valid");
+  require(is_valid(tensor) &&
+              kernels::byte_extent(kernels::Layout::row_major(tensor.shape), tensor.dtype).has_value(),
+          "a tensor's dtype, kind or shape is not valid");
   return tensor;
 }
 
@@ -108,8 +109,7 @@ model::DamagedAxis axis_of(const kernels::AxisDamage& found, const model::Tensor
   const std::int64_t offset = tensor.shard_offset.empty() ? 0 : tensor.shard_offset[found.axis];
   const std::int64_t width = std::int64_t{1} << found.shift;
   const auto start_of = [&](std::uint64_t slice) {
-    require(slice <= slices.last && slices.last * width < length && offset >= 0 &&
-                offset <= kernels::kMaxElements << 20,
+    require(slice <= slices.last && slices.last * width < length && model::is_index(offset + length),
             "damage lies outside its tensor");
     return offset + static_cast<std::int64_t>(slice) * width;
   };
@@ -122,6 +122,20 @@ model::DamagedAxis axis_of(const kernels::AxisDamage& found, const model::Tensor
         {start_of(slice.index), static_cast<double>(slice.weight) / static_cast<double>(slices.total)});
   }
   return axis;
+}
+
+// How many of its elements can only be repeats of others, as under a stride of 0.
+std::uint64_t repeats_in(const PlannedTensor& tensor) {
+  const auto dtype = static_cast<kernels::DType>(tensor.dtype);
+  const kernels::ByteExtent extent = kernels::byte_extent(tensor.layout, dtype).value();
+  const std::uint64_t room = (extent.end - extent.begin) / size_of(dtype);
+  return tensor.layout.count() - std::min(tensor.layout.count(), room);
+}
+
+bool describes(const model::TensorResult& result, const model::TensorInfo& tensor) {
+  const auto is_occupied = [](kernels::BinCount bin) { return bin.count() - 1 < kernels::kMaxElements; };
+  return (tensor.absent || result.partial.count == kernels::Layout::row_major(tensor.shape).count()) &&
+         (!result.bins || std::ranges::all_of(*result.bins, is_occupied));
 }
 
 }  // namespace
@@ -173,6 +187,7 @@ Plan decode_plan(std::span<const std::byte> bytes) {
     reader.get_list(allocation.handles, kMaxTensors);
   }
   reader.get_list(plan.tensors, kMaxTensors);
+  std::uint64_t repeats = 0;
   for (const PlannedTensor& tensor : plan.tensors) {
     require(kernels::is_dtype(tensor.dtype) &&
                 kernels::byte_extent(tensor.layout, static_cast<kernels::DType>(tensor.dtype)).has_value(),
@@ -180,16 +195,20 @@ Plan decode_plan(std::span<const std::byte> bytes) {
     require(tensor.allocation < plan.allocations.size() || tensor.allocation == kInChunks ||
                 tensor.layout.count() == 0,
             "a tensor lies in no allocation");
+    repeats += repeats_in(tensor);
   }
+  require(repeats <= kMaxRepeats, "the step's tensors broadcast to more than 2^28 further elements");
   return plan;
 }
 
-std::vector<model::TensorResult> decode_detail(std::span<std::byte> bytes, std::size_t tensor_count) {
-  try {
-    return kernels::read_scan(bytes, tensor_count).tensors;
-  } catch (const std::invalid_argument& error) {
-    throw Error(error.what());
-  }
+std::vector<model::TensorResult> decode_detail(std::span<const std::byte> bytes,
+                                               const model::Schema& schema) try {
+  std::vector<model::TensorResult> results = kernels::read_scan(bytes, schema.tensors.size()).tensors;
+  require(std::ranges::equal(results, schema.tensors, describes),
+          "a scan's output is not that of its tensors");
+  return results;
+} catch (const std::invalid_argument& error) {
+  throw Error(error.what());
 }
 
 std::vector<model::Damage> decode_damage(std::span<const std::byte> bytes, const model::Schema& schema) {

@@ -19,7 +19,7 @@ model::Schema decode_schema(std::span<const std::byte> bytes);
 Plan decode_plan(std::span<const std::byte> bytes);
 
 // Of a scan's output.
-std::vector<model::TensorResult> decode_detail(std::span<std::byte> bytes, std::size_t tensor_count);
+std::vector<model::TensorResult> decode_detail(std::span<const std::byte> bytes, const model::Schema& schema);
 
 // Of what follows that output in the same bytes.
 std::vector<model::Damage> decode_damage(std::span<const std::byte> bytes, const model::Schema& schema);

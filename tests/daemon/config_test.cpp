@@ -118,7 +118,7 @@ TEST_CASE("a bad config is refused with its file, line and cause") {
       {"alerts:\n- {name: norm-spoke, enabled: false}", 2, "no built-in rule 'norm-spoke'"},
       {"alerts:\n- name: a\n  tensors: *.weight", 3, "begins with * needs quotes"},
       {"scan: {}\n---\nalerts: []", 3, "a second YAML document"},
-      {"scan: &self\n  <<: *self", 2, "aliases merge more than"},
+      {"scan: &self\n  <<: *self", 2, "aliases up to here take more than 1 MiB"},
       {std::string(100'000, '['), 1, "not valid YAML"},
       {",", 1, "not valid YAML"},
       {"scan: {}\n,", 2, "not valid YAML"},
@@ -129,7 +129,7 @@ TEST_CASE("a bad config is refused with its file, line and cause") {
 TEST_CASE("aliases that would expand to billions of entries are refused") {
   std::string text = "alerts:\n- &a0 {name: r0, metric: loss, above: 1}\n";
   for (int i = 1; i < 40; ++i) text += formatted("- &a{0} {{name: r{0}, <<: [*a{1}, *a{1}]}}\n", i, i - 1);
-  CHECK_THROWS_WITH(parse(text), ContainsSubstring("aliases merge more than"));
+  CHECK_THROWS_WITH(parse(text), ContainsSubstring("aliases up to here take more than 1 MiB"));
 }
 
 TEST_CASE("a config file that is missing, too large or a pipe is refused") {

@@ -6,6 +6,7 @@
 #include <random>
 
 #include "daemon/history/blocks.hpp"
+#include "libmonitor/model/bounds.hpp"
 #include "libmonitor/query/json.hpp"
 #include "tests/daemon/fixture.hpp"
 
@@ -132,7 +133,7 @@ TEST_CASE_METHOD(History, "a series has each bucket's true extremes and counts a
 }
 
 TEST_CASE_METHOD(History, "the largest and smallest step numbers are ordinary steps") {
-  const query::StepRange all;
+  const query::StepRange all{-model::kMaxStep, model::kMaxStep};
   Steps steps{record_of(all.from, {{"w", {1}}}), record_of(all.to, {{"w", {2}}})};
   steps[0].sequence = 2;
   steps[1].sequence = 3;

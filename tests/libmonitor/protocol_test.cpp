@@ -60,7 +60,8 @@ TEST_CASE("damaged descriptions and outputs are refused or read but never crash"
   CHECK(refusals_of_damage(encode(kSchema), decode_schema) > 0);
   CHECK(refusals_of_damage(encode(kPlan), decode_plan) > 0);
   const std::vector<std::byte> output(kernels::bins_offset(2) + 64);
-  CHECK(refusals_of_damage(output, [](std::span<std::byte> bytes) { decode_detail(bytes, 2); }) > 0);
+  const model::Schema empty{{{.shape = {0}}, {.shape = {0}}}};
+  CHECK(refusals_of_damage(output, [&](std::span<std::byte> bytes) { decode_detail(bytes, empty); }) > 0);
 }
 
 TEST_CASE("a shard's damage is given in the whole tensor's indices, and nonsense is refused") {
