@@ -2,8 +2,8 @@ find_package(nlohmann_json REQUIRED)
 
 monitor_test(
   e2e_test ALONE
-  SOURCES daemon_test.cpp dtypes_test.cpp fault_test.cpp freeing_test.cpp hand_off_test.cpp outcome_test.cpp
-          rig.cpp
+  SOURCES daemon_test.cpp dtypes_test.cpp fault_test.cpp freeing_test.cpp guard_test.cpp hand_off_test.cpp
+          outcome_test.cpp rig.cpp
   LINK monitor::monitor monitor_query monitor_protocol nlohmann_json::nlohmann_json)
 add_dependencies(e2e_test monitorctl monitord monitor-demo)
 if(MONITOR_CUDA)
