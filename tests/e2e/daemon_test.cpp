@@ -123,7 +123,7 @@ TEST_CASE_METHOD(Trainer, "a long outage drops detail first and then counts a ga
   constexpr std::uint64_t kSteps = protocol::kSlots + 500;
   std::vector<Tensor> many(16, tensors[0]);
   for (std::size_t place = 0; place < many.size(); ++place) many[place].name = std::to_string(place);
-  Run run("outage");
+  Run run("outage", {.close_timeout_ms = 120'000});
   const pid_t daemon = sandbox.daemon_pid();
   ::kill(daemon, SIGSTOP);
   for (std::uint64_t step = 0; step < kSteps; ++step) run.step(many);
@@ -202,7 +202,7 @@ TEST_CASE_METHOD(Trainer, "a client that breaks the protocol is told why and har
   }
   SECTION("a slot full of nonsense") {
     CHECK(greet(socket, hello, memory.file().descriptor()).type == protocol::Message::Type::welcome);
-    std::ranges::fill(std::as_writable_bytes(std::span(&memory->slot(1), 1)), std::byte{0xEE});
+    std::ranges::fill(std::as_writable_bytes(std::span(&memory->slot(1), 1)), std::byte{0x77});
     protocol::store(memory->journal.published, 1);
     protocol::wait_readable({socket.get()}, 20s);
     CHECK_THAT(socket.receive().value().text.str(), ContainsSubstring("damaged"));

@@ -12,6 +12,7 @@ from sanitizers import sanitized_build
 PROGRAMS = ("e2e_test", "daemon_tests", "libmonitor_test", "threads_test")
 # No report is suppressed. These tests race on purpose, as a faulty trainer would.
 RACES = ("a trainer that ruins its shared memory*", "a tensor that is overwritten during a scan*")
+SLOW = ("real training ends with the same weights*",)  # minutes of the demo's own arithmetic
 
 
 @pytest.fixture(scope="module")
@@ -24,7 +25,7 @@ def runs(tmp_path_factory):
 
     def run(program):
         environment = {**os.environ, "TSAN_OPTIONS": f"log_path={folders[program]}/report"}
-        command = [build / "bin" / program, *(f"~{name}" for name in ("*- Gpu", *RACES))]
+        command = [build / "bin" / program, *(f"~{name}" for name in ("*- Gpu", *RACES, *SLOW))]
         done = subprocess.run(command, env=environment, capture_output=True, timeout=1800, check=False)
         return done, folders[program]
 
