@@ -162,7 +162,9 @@ std::optional<Jobs::Opened> Jobs::read_alone(const std::string& run) {
     opened.row = runs_.find(run);
   } catch (const NoSuchRun&) {
     if (!run.starts_with(kFilePrefix)) return std::nullopt;
-    return Opened{{}, {runs_.file_of(run.substr(kFilePrefix.size()))}};
+    const std::filesystem::path file = runs_.file_of(run.substr(kFilePrefix.size()));
+    if (!std::filesystem::exists(file)) throw;
+    return Opened{{}, {file}};
   }
   if (opened.row.world_size > 1) return std::nullopt;
   for (const query::AttemptRow& attempt : opened.row.attempts)

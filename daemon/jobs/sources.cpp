@@ -62,6 +62,7 @@ Batch fetch_batch(const Member& member, const BatchQuery& query) {
 }
 
 Batch load_batch(const std::filesystem::path& file, const BatchQuery& query) {
+  if (!std::filesystem::exists(file)) throw NoSuchRun("there is no file " + file.string());
   const history::Reader reader(file);
   const auto& head = reader.head();
   if (!head) return {};

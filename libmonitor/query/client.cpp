@@ -2,6 +2,8 @@
 
 #include <httplib.h>
 
+#include <climits>
+#include <locale>
 #include <thread>
 
 #include "kernels/core/formatted.hpp"
@@ -18,6 +20,14 @@ using std::to_string;
 
 constexpr std::chrono::seconds kAnswerTimeout{30};
 constexpr std::chrono::seconds kReplayTimeout{3600};  // it reads the whole run
+
+// httplib compiles regular expressions on any thread, and for those libstdc++ fills a table of the locale
+// without a lock. Once the table is full, it is only read.
+[[maybe_unused]] const bool kIsLocaleReady = [] {
+  const auto& characters = std::use_facet<std::ctype<char>>(std::locale());
+  for (int each = CHAR_MIN; each <= CHAR_MAX; ++each) characters.narrow(static_cast<char>(each), '\0');
+  return true;
+}();
 
 // The daemon ended, or gave up on a reader that was stopped, in the middle of a request.
 class CutOff : public Unreachable {

@@ -1,4 +1,4 @@
-"""The targets of tests/fuzz: over seeds and past findings in any build, and under libFuzzer in the long form."""
+"""The targets of tests/fuzz: on seeds and past findings, and in the long form under libFuzzer."""
 
 import os
 import re

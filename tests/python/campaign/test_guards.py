@@ -17,7 +17,9 @@ def rules(count, keys):
 
 
 def doubling(first, level):
-    return f"x-0: &a0 {first}\n" + "".join(f"x-{n + 1}: &a{n + 1} {level.replace('@', f'*a{n}')}\n" for n in range(60))
+    return f"x-0: &a0 {first}\n" + "".join(
+        f"x-{n + 1}: &a{n + 1} {level.replace('@', f'*a{n}')}\n" for n in range(60)
+    )
 
 
 GLOBS = f"x-a: &a {'w' * 1000}\nx-l: &l [{'*a, ' * 1000}]\n"
@@ -27,7 +29,10 @@ CONFIGS = {
     "nested lists": (doubling("x", "[@, @]") + rules(1, "tensors: *a60"), "aliases"),
     "nested merges": (doubling("{}", "{<<: [@, @]}") + "scan: *a60", "aliases"),
     "a long list in every rule": (GLOBS + rules(1000, "tensors: *l, except: *l"), "aliases"),
-    "a long number in every rule": (f"x-n: &n 1{'_' * 150 * KIB}\n" + rules(1000, "tensors: w, patience: *n"), "aliases"),
+    "a long number in every rule": (
+        f"x-n: &n 1{'_' * 150 * KIB}\n" + rules(1000, "tensors: w, patience: *n"),
+        "aliases",
+    ),
     "an alias within its anchor": ("scan: &a {<<: *a}", "aliases"),
     "rules": (rules(1001, "tensors: w"), "more than 1000 items"),
     "items": (f"profile: [{'a,' * 120 * KIB}]", "more than 1000 items"),
@@ -83,7 +88,10 @@ def test_a_trainer_that_ruins_its_shared_memory_affects_no_other_run(device, tal
     if not LONG:
         pytest.skip("e2e_test has the quick form")
     runs = 260 if device == "Cpu" else 39
-    command = [BUILD / "bin/e2e_test", f"a trainer that ruins its shared memory affects no other run - {device}"]
+    command = [
+        BUILD / "bin/e2e_test",
+        f"a trainer that ruins its shared memory affects no other run - {device}",
+    ]
     environment = {**os.environ, "MONITOR_SCRIBBLED_RUNS": str(runs)}
     done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=600, check=False)
     assert done.returncode == 0, done.stdout + done.stderr

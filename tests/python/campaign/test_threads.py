@@ -10,9 +10,15 @@ from campaign_support import LONG
 from sanitizers import sanitized_build
 
 PROGRAMS = ("e2e_test", "daemon_tests", "libmonitor_test", "threads_test")
-# No report is suppressed. These tests race on purpose, as a faulty trainer would.
-RACES = ("a trainer that ruins its shared memory*", "a tensor that is overwritten during a scan*")
-SLOW = ("real training ends with the same weights*",)  # minutes of the demo's own arithmetic
+# No report is suppressed.
+LEFT_OUT = (
+    "*- Gpu",
+    # These race on purpose, as a faulty trainer would.
+    "a trainer that ruins its shared memory*",
+    "a tensor that is overwritten during a scan*",
+    "real training ends with the same weights*",  # minutes of the demo's own arithmetic
+    "the library shows only its C functions*",  # this one needs the sanitizer's runtime
+)
 
 
 @pytest.fixture(scope="module")
@@ -25,7 +31,7 @@ def runs(tmp_path_factory):
 
     def run(program):
         environment = {**os.environ, "TSAN_OPTIONS": f"log_path={folders[program]}/report"}
-        command = [build / "bin" / program, *(f"~{name}" for name in ("*- Gpu", *RACES, *SLOW))]
+        command = [build / "bin" / program, *(f"~{name}" for name in LEFT_OUT)]
         done = subprocess.run(command, env=environment, capture_output=True, timeout=1800, check=False)
         return done, folders[program]
 
@@ -40,4 +46,7 @@ def test_no_thread_races_with_another(program, runs, tally):
     reports = [file.read_text(errors="replace") for file in folder.iterdir()]
     assert not reports, reports[0]
     assert done.returncode == 0, output
-    tally("test cases, with no report from any process", int(re.search(r"(\d+) (test cases?\)|passed)", output)[1]))
+    tally(
+        "test cases, with no report from any process",
+        int(re.search(r"(\d+) (test cases?\)|passed)", output)[1]),
+    )
