@@ -34,7 +34,7 @@ bool JournalReader::read(bool ended, const std::function<void(model::StepRecord)
   const std::uint64_t intact = oldest_intact(protocol::load(journal.published));
   last_ = first - 1;
   for (const Slot& slot : slots_) {
-    if (++last_ >= intact && (slot.flags & Slot::kLost) == 0) take(record_of(last_, slot));
+    if (++last_ >= intact && slot.flags != Slot::kLost) take(record_of(last_, slot));
   }
   return last_ < newest;
 }
