@@ -165,7 +165,7 @@ def test_receivers_prometheus_and_the_log(name, tmp_path, rig):
     hook = [
         "sh",
         "-c",
-        f'cd {tmp_path}; cat >> json; printf %s "$MONITOR_RUN_NAME$MONITOR_ALERT_RULE" >> words',
+        f'cd {tmp_path} && cat >> json && printf %s "$MONITOR_RUN_NAME$MONITOR_ALERT_RULE" >> words',
     ]
     with Webhook() as slack, Webhook() as generic, Webhook(usual=404) as refusing:
         receivers = [
