@@ -60,8 +60,9 @@ struct Marks : YAML::EventHandler {
   }
   void OnAlias(const YAML::Mark& mark, YAML::anchor_t id) override {
     const auto found = anchors.find(id);  // one that is still open holds this alias, and so has no end
-    if (found == anchors.end() || (aliased_bytes += found->second.bytes) > kMaxAliasedBytes)
-      throw TooManyAliases{mark};
+    if (found == anchors.end()) throw TooManyAliases{mark};
+    aliased_bytes += found->second.bytes;
+    if (aliased_bytes > kMaxAliasedBytes) throw TooManyAliases{mark};
     aliased.insert(found->second.position);
     add({.bytes = found->second.bytes});
   }

@@ -103,7 +103,9 @@ std::vector<std::string> conversations() {
 // Without SQLite, which makes it many times as fast. What was accepted must be readable once it is stored.
 class MemorySink : public daemon::RunSink {
  public:
-  [[nodiscard]] model::PlacementPolicy placement_policy() const override { return {}; }
+  [[nodiscard]] model::PlacementPolicy placement_policy() const override {
+    return model::PlacementPolicy::automatic;
+  }
   [[nodiscard]] std::uint64_t stored_sequence() const override { return 0; }
   [[nodiscard]] const daemon::notify::Settings& notify_settings() const override { return settings_; }
   std::vector<std::string> commit() override { return {}; }
