@@ -64,6 +64,8 @@ def fuzzing(tmp_path_factory):
     def fuzz(target):
         corpus = corpus_for(build / PROGRAM, target, corpora / target)
         options = [f"-seed={SEED}", f"-max_total_time={SECONDS}", f"-artifact_prefix={build}/{target}-"]
+        if target == "config":  # hardly any YAML survives several changes, or a random byte
+            options += ["-mutate_depth=1", "-only_ascii=1"]
         return run(build / PROGRAM, target, corpus, *options, *LIMITS)
 
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
