@@ -12,18 +12,14 @@ constexpr std::uint64_t kTilesPerTask = 1024;
 
 using Line [[gnu::vector_size(64)]] = std::uint64_t;
 
-// One core keeps more of its memory's bandwidth busy when it follows several streams, and when it asks
-// for the next page's lines itself, since the hardware's prefetching stops at the end of a page.
-constexpr std::size_t kStreams = 8;
-constexpr std::size_t kAheadBytes = 1024;
-
-MONITOR_CLONED bool find_in_run(WordTest test, const std::byte* data, std::size_t bytes) {
+template <std::size_t kStreams, std::size_t kAheadBytes>
+[[gnu::always_inline]] inline bool find_in_streams(WordTest test, const std::byte* data, std::size_t bytes) {
   const std::size_t stream_bytes = bytes / (kStreams * sizeof(Line)) * sizeof(Line);
   Line line_marks{};
   for (std::size_t at = 0; at < stream_bytes; at += sizeof(Line)) {
     for (std::size_t stream = 0; stream < kStreams; ++stream) {
       const std::byte* next = data + stream * stream_bytes + at;
-      __builtin_prefetch(next + kAheadBytes);
+      if constexpr (kAheadBytes > 0) __builtin_prefetch(next + kAheadBytes);
       Line line;
       std::memcpy(&line, next, sizeof(line));
       test.mark(line, line_marks);
@@ -40,6 +36,15 @@ MONITOR_CLONED bool find_in_run(WordTest test, const std::byte* data, std::size_
   std::memcpy(&rest, data + at, bytes - at);
   test.mark(rest, marks);
   return test.any(marks);
+}
+
+// A Xeon core keeps more of its memory's bandwidth busy when it follows many streams, and when it asks for
+// the next page's lines itself. That costs an EPYC core a sixth of the read ceiling.
+MONITOR_CLONED bool find_in_run(WordTest test, const std::byte* data, std::size_t bytes) {
+#ifdef __x86_64__
+  if (__builtin_cpu_is("amd")) return find_in_streams<2, 0>(test, data, bytes);
+#endif
+  return find_in_streams<8, 1024>(test, data, bytes);
 }
 
 bool find_in_patch(WordTest test, const Patch& patch) {
