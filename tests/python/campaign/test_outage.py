@@ -8,6 +8,7 @@ import subprocess
 import sys
 import threading
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -27,6 +28,16 @@ time.sleep(100)
 """
 
 
+def stop_all_threads(pid):
+    """A thread may read on for some steps after the signal has been sent."""
+    send(pid, signal.SIGSTOP)
+    threads = Path(f"/proc/{pid}/task")
+    eventually(
+        lambda: all("\tT (stopped)" in file.read_text() for file in threads.glob("*/status")),
+        ignoring=(OSError,),
+    )
+
+
 @pytest.mark.parametrize("waking", [signal.SIGCONT, signal.SIGKILL], ids=["continued", "replaced"])
 @pytest.mark.parametrize(
     ("tensors", "steps"), [(sized(30, 300), 1000), (1, RING_STEPS + 1000)], ids=["short", "long"]
@@ -41,7 +52,7 @@ def test_an_outage_keeps_the_latest_totals_and_counts_the_older_ones(rig, tally,
             if step == 10:
                 eventually(lambda: rig.ask("run", run=run.id)["steps"] == 10)
                 (daemon,) = rig.daemons()
-                send(daemon, signal.SIGSTOP)
+                stop_all_threads(daemon)
             np.multiply(pattern, 1 + step % 8 / 8, out=gradients)
             run.step(named, loss=step)
         send(daemon, waking)
