@@ -13,6 +13,9 @@
 
 namespace monitor::daemon {
 
+// What alerts about the history itself have for a rule. They are not stored, and no callback gets them.
+inline constexpr std::string_view kHistoryRule = "history";
+
 // Takes the steps of one connected run, from one thread. Destroying it without end() leaves the run open,
 // as when the daemon stops while the trainer goes on. Any call throws when the history cannot be written.
 class RunSink {
@@ -37,6 +40,9 @@ class RunSink {
 
   // The alerts of this rank's job that another rank passes to the receivers. Only the trainer hears of them.
   virtual std::vector<model::Alert> take_echoes() { return {}; }
+
+  // The new alerts of kHistoryRule, for the receivers.
+  virtual std::vector<model::Alert> take_troubles() { return {}; }
 
   // Commits and ends the run.
   virtual void end(const model::RunEnd& how) = 0;

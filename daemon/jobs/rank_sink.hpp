@@ -1,8 +1,6 @@
 // A connected rank of a job. Its file gets its steps unjudged, and the alerts of its node's view.
 #pragma once
 
-#include <spdlog/spdlog.h>
-
 #include "daemon/jobs/view.hpp"
 #include "libmonitor/model/text.hpp"
 
@@ -26,6 +24,7 @@ class RankSink : public RunSink {
   }
   std::vector<model::Alert> take_alerts() override { return std::exchange(own_, {}); }
   std::vector<model::Alert> take_echoes() override { return std::exchange(echoes_, {}); }
+  std::vector<model::Alert> take_troubles() override { return std::exchange(troubles_, {}); }
   void append(model::StepRecord record) override { recorder_->append(std::move(record)); }
 
   std::vector<std::string> commit() override {
@@ -40,17 +39,9 @@ class RankSink : public RunSink {
   }
 
  private:
-  // The rank's own file has every step, so a view that fails is no reason to drop the rank.
   void exchange_news() {
-    JobView::Mail mail;
-    try {
-      mail = view_->report(recorder_->row(), recorder_->silence());
-    } catch (const std::exception& error) {
-      if (std::exchange(failure_, error.what()) != error.what()) {
-        spdlog::error("cannot merge the ranks of {}: {}", recorder_->row().id, failure_);
-        notices_.push_back("the ranks' steps are stored, but not judged: " + failure_);
-      }
-    }
+    JobView::Mail mail = view_->report(recorder_->row(), recorder_->silence());
+    if (mail.trouble) notices_.push_back(model::printable(troubles_.emplace_back(*mail.trouble).message));
     for (const model::Alert& alert : mail.own) {
       if (is_for_terminal(alert)) notices_.push_back(model::printable(line_of(alert)));
     }
@@ -64,8 +55,8 @@ class RankSink : public RunSink {
   const std::shared_ptr<JobView> view_;
   std::vector<model::Alert> own_;
   std::vector<model::Alert> echoes_;
+  std::vector<model::Alert> troubles_;
   std::vector<std::string> notices_;
-  std::string failure_;
 };
 
 }  // namespace monitor::daemon

@@ -104,6 +104,7 @@ void JobView::attach(const RunRow& rank, const Config& config) {
   }
   listeners_[rank.rank];
   last_attach_ = os::Clock::now();
+  outage_.wait_anew();
   update({{rank}});
 }
 
@@ -118,16 +119,22 @@ JobView::Mail JobView::report(const RunRow& rank, Silence silence) {
   if (!lock && !has_ended(rank)) return {};
   if (!lock) lock.lock();
   update({{rank}});
-  listeners_[rank.rank].silence = silence;
+  Listener& listener = listeners_[rank.rank];
+  listener.silence = silence;
   const auto now = os::Clock::now();
   const bool is_last = has_ended(rank) && listeners_.size() == 1;
   const bool is_gathered =
       std::ssize(aligner_.tracks) == sample_.world_size || now - last_attach_ > kGathering;
   if (is_last || (is_gathered && (now >= next_pump_ || has_ended(rank)))) {
     next_pump_ = now + kPumpInterval;
-    pump(now + (is_last ? 20 : 1) * kLongestPump);
+    try {
+      pump(now + (is_last ? 20 : 1) * kLongestPump);
+      listener.mail.trouble = outage_.merged(rank);
+    } catch (const std::exception& error) {  // the rank's own file has every step, so it is not dropped
+      listener.mail.trouble = outage_.failed(rank, error.what(), is_last);
+    }
   }
-  Mail mail = std::exchange(listeners_[rank.rank].mail, {});
+  Mail mail = std::exchange(listener.mail, {});
   if (has_ended(rank)) listeners_.erase(rank.rank);
   return mail;
 }
@@ -358,13 +365,14 @@ void JobView::publish() {
     if (std::exchange(checkpoint_.warnings, row.warnings) != row.warnings) is_saved_ = false;
     if (std::exchange(checkpoint_.criticals, row.criticals) != row.criticals) is_saved_ = false;
   }
-  if (std::exchange(is_saved_, true)) return;
+  if (is_saved_) return;
   checkpoint_.sequence = aligner_.sequence;
   checkpoint_.last = aligner_.last;
   checkpoint_.has_missed = aligner_.has_missed;
   checkpoint_.cursors.clear();
   for (const Track& track : aligner_.tracks | std::views::values) checkpoint_.cursors.push_back(track.cursor);
   checkpoint_.save(folder_);
+  is_saved_ = true;
 }
 
 }  // namespace monitor::daemon

@@ -9,6 +9,7 @@
 #include <set>
 
 #include "daemon/jobs/checkpoint.hpp"
+#include "daemon/jobs/outage.hpp"
 #include "daemon/jobs/sources.hpp"
 #include "daemon/runs/recorder.hpp"
 
@@ -21,6 +22,7 @@ class JobView {
   struct Mail {
     std::vector<model::Alert> own;
     std::vector<model::Alert> echoes;
+    std::optional<model::Alert> trouble;  // the merge is failing, or works again
   };
 
   // `rank` is any of the launch's.
@@ -77,6 +79,7 @@ class JobView {
   std::vector<query::StepRange> selected_{{}};  // the steps to merge with their tensors
   std::uint64_t selected_until_ = 0;            // a sequence number of the lowest rank
   std::map<std::int32_t, Listener> listeners_;
+  MergeOutage outage_;
   os::Clock::time_point last_attach_;
   os::Clock::time_point next_pump_;
   os::Clock::duration merging_time_{};

@@ -88,7 +88,7 @@ class Notifier::Sink : public RunSink {
     if (notifier_.note_storing(run_.id, false)) {
       tell_receivers(
           {.step = last_step_,
-           .rule = "history",
+           .rule = std::string(kHistoryRule),
            .severity = model::Severity::critical,
            .message = std::string(error.what()) + "; no step is stored or judged until that ends"});
     }
@@ -121,6 +121,7 @@ class Notifier::Sink : public RunSink {
   }
 
   void pass_on_alerts() {
+    for (const model::Alert& alert : recorder_->take_troubles()) tell_receivers(alert);
     for (model::Alert& alert : recorder_->take_alerts()) {
       tell_receivers(alert);
       alerts_.push_back(std::move(alert));

@@ -1,5 +1,6 @@
 """A history that is full, read-only, far away or damaged: one line says why, and it recovers."""
 
+import contextlib
 import json
 import os
 import random
@@ -104,11 +105,17 @@ def test_closing_on_a_full_disk_counts_what_is_lost_and_names_no_cause_twice(rig
     assert len(rig.rows("steps", "run")) == 10
 
 
-def test_receivers_hear_once_that_steps_are_not_judged(rig, mounts, disk, tmp_path):
+def listening(tmp_path):
+    """A config whose receiver writes each alert to a file, and that file."""
     heard = tmp_path / "heard"
     receiver = {"command": ["sh", "-c", f'echo "$MONITOR_ALERT_TEXT" >> {heard}']}
     (tmp_path / "config").write_text(json.dumps({"notify": {"receivers": [receiver]}}))
-    with Trainer("run", *mounts.enter, MONITOR_CONFIG=str(tmp_path / "config")) as trainer:
+    return str(tmp_path / "config"), heard
+
+
+def test_receivers_hear_once_that_steps_are_not_judged(rig, mounts, disk, tmp_path):
+    config, heard = listening(tmp_path)
+    with Trainer("run", *mounts.enter, MONITOR_CONFIG=config) as trainer:
         fill(disk)
         trainer.await_complaint(FULL)
         outlast_retries(trainer)
@@ -116,22 +123,79 @@ def test_receivers_hear_once_that_steps_are_not_judged(rig, mounts, disk, tmp_pa
     assert "critical at step" in line and "No space left on device; no step is stored or judged" in line
 
 
-def test_the_ranks_of_a_job_outlast_a_full_disk(rig, mounts, disk):
+@contextlib.contextmanager
+def two_ranks(*prefix, **environment):
     options = "job='j', world_size=2, rank={}".format
     with (
-        Trainer("job", *mounts.enter, options=options(0)) as first,
-        Trainer("job", *mounts.enter, options=options(1)) as second,
+        Trainer("job", *prefix, options=options(0), **environment) as first,
+        Trainer("job", *prefix, options=options(1), **environment) as second,
     ):
+        yield first, second
+
+
+def train_until(ranks, condition):
+    eventually(lambda: [rank.train(1) for rank in ranks] and condition())
+
+
+def said_by(ranks):
+    return [line for rank in ranks for line in rank.said()]
+
+
+@pytest.mark.parametrize("merge_fails_first", [False, True])
+def test_the_ranks_of_a_job_outlast_a_full_disk(rig, mounts, disk, merge_fails_first):
+    if merge_fails_first:
+        (disk / "merged").touch()
+    with two_ranks(*mounts.enter) as ranks:
+        if merge_fails_first:
+            eventually(lambda: "cannot merge" in rig.log_tail())
         filler = fill(disk)
-        eventually(lambda: [rank.train(1) for rank in (first, second)] and first.said() and second.said())
+        train_until(ranks, lambda: all(rank.said() for rank in ranks))
+        if merge_fails_first:
+            (disk / "merged").unlink()
         filler.unlink()
-        for rank in (first, second):
+        for rank in ranks:
             rank.close()
             assert len(rank.said()) == 2 and rank.said()[0].endswith(FULL), rank.said()
     assert rig.ctl("stop").returncode == 0
     fill(disk)
     subprocess.run([*mounts.enter, "monitorctl", "status"], check=True, capture_output=True)
-    assert [row["grad_norm"] for row in rig.rows("steps", "job")] == [2 * (n + 1) for n in range(first.steps)]
+    assert_merged(rig, ranks)
+
+
+def assert_merged(rig, ranks):
+    norms = [row["grad_norm"] for row in rig.rows("steps", "job")]
+    assert norms == [2 * (step + 1) for step in range(ranks[0].steps)]
+
+
+def test_a_job_that_cannot_be_merged_is_stored_and_says_once_that_it_is_not_judged(rig, tmp_path):
+    config, heard = listening(tmp_path)
+    rig.directory.mkdir()
+    (rig.directory / "merged").touch()
+    with two_ranks(MONITOR_CONFIG=config) as ranks:
+        train_until(ranks, lambda: said_by(ranks))
+        for rank in ranks:
+            outlast_retries(rank)
+        (complaint,) = said_by(ranks)
+        assert "Not a directory" in complaint and complaint.endswith("stored, but not judged")
+        (line,) = eventually(lambda: heard.read_text().splitlines(), ignoring=OSError)
+        assert "critical at step" in line and complaint in line
+        (rig.directory / "merged").unlink()
+        train_until(ranks, lambda: len(said_by(ranks)) > 1)
+        for rank in ranks:
+            rank.close()
+        assert sorted(said_by(ranks)) == sorted([complaint, "the ranks' steps are judged again"])
+    assert_merged(rig, ranks)
+
+
+def test_a_short_job_that_was_never_merged_says_so_at_its_end(rig):
+    rig.directory.mkdir()
+    (rig.directory / "merged").touch()
+    with two_ranks() as ranks:
+        for rank in ranks:
+            rank.train()
+            rank.close()
+        (complaint,) = said_by(ranks)
+    assert complaint.endswith("stored, but not judged")
 
 
 @pytest.mark.usefixtures("bystander")

@@ -127,9 +127,16 @@ class Mounts:
 def fill(folder, leaving=0):
     """Gives the file that has taken the room."""
     with (folder / "filler").open("wb", buffering=0) as file:
-        with contextlib.suppress(OSError):
-            while True:
-                file.write(bytes(1 << 20))
+
+        def takes_more():
+            before = file.tell()
+            with contextlib.suppress(OSError):
+                while True:
+                    file.write(bytes(1 << 20))
+            return file.tell() > before
+
+        # A commit that is under way gives its journal's room back.
+        eventually(lambda: not (takes_more() or any(folder.rglob("*-journal")) or takes_more()), every_s=0.01)
         file.truncate(max(file.tell() - leaving, 0))
     return folder / "filler"
 
