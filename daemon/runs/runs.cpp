@@ -234,14 +234,6 @@ RunRow Runs::find(const std::string& run) {
       formatted("there is no run '{}' in {}: `monitorctl runs` lists them", run, folder_.string()));
 }
 
-std::vector<fs::path> Runs::files_of(const std::string& run) {
-  const RunRow row = find(run);
-  std::vector<fs::path> files;
-  files.reserve(row.attempts.size());
-  for (const query::AttemptRow& attempt : row.attempts) files.push_back(path_for(attempt.id));
-  return files;
-}
-
 std::optional<Resumed> Runs::resume(const model::RunInfo& process, std::uint64_t budget_bytes,
                                     const model::StepRecord& first) {
   if (first.step <= 1 && process.attempt == 0) return std::nullopt;  // spares most runs the listing

@@ -41,7 +41,6 @@ class Runs : public RunSinks {
 
   [[nodiscard]] std::vector<query::RunRow> list();  // by the start of their last attempts
   [[nodiscard]] query::RunRow find(const std::string& run);
-  [[nodiscard]] std::vector<std::filesystem::path> files_of(const std::string& run);  // for a history::Reader
   [[nodiscard]] std::vector<query::ConnectionRow> connections();
   [[nodiscard]] os::Clock::time_point last_connected();  // now, while any run is
   query::RunRow remove(const std::string& run);

@@ -31,7 +31,7 @@ TEST_CASE_METHOD(Resuming, "every query sees both attempts of a resumed run, or 
   restart();
   REQUIRE(runs->list().size() == 1);
   CHECK(runs->find(second).id == first);
-  const history::Reader run(runs->files_of("gpt"));
+  const history::Reader run(files_of("gpt"));
   const auto page = run.steps({.range = {200, 202}, .after = 202});
   REQUIRE(page.size() == 3);
   CHECK((page[0].attempt == 0 && page[1].attempt == 1 && page[1].step == 201 && page[1].sequence == 214));
@@ -89,7 +89,7 @@ TEST_CASE_METHOD(Resuming, "a damaged attempt leaves the others readable") {
   CHECK(runs->list().size() == 1);
   CHECK(runs->find(sandbox.write("history/" + first + ".db", "junk").stem()).state ==
         query::RunState::damaged);
-  CHECK(history::Reader(runs->files_of("gpt")).steps({}).size() == 16);
+  CHECK(history::Reader(files_of("gpt")).steps({}).size() == 16);
 }
 
 }  // namespace

@@ -77,6 +77,13 @@ std::unique_ptr<daemon::RunSink> History::open(const std::string& config, const 
   return runs->open(run, config.empty() ? "" : sandbox.write("config.yaml", config));
 }
 
+std::vector<std::filesystem::path> History::files_of(const std::string& run) const {
+  std::vector<std::filesystem::path> files;
+  std::ranges::transform(runs->find(run).attempts, std::back_inserter(files),
+                         [&](const query::AttemptRow& attempt) { return runs->file_of(attempt.id); });
+  return files;
+}
+
 void History::record(const std::vector<model::StepRecord>& steps, const std::string& config,
                      const model::RunInfo& run) {
   const auto sink = open(config, run);

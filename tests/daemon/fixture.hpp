@@ -36,7 +36,8 @@ class History {
   void restart();
   std::unique_ptr<daemon::RunSink> open(const std::string& config = "",
                                         const model::RunInfo& run = run_info());
-  [[nodiscard]] history::Reader read() const { return history::Reader(runs->files_of(kRunId)); }
+  [[nodiscard]] std::vector<std::filesystem::path> files_of(const std::string& run) const;  // one an attempt
+  [[nodiscard]] history::Reader read() const { return history::Reader(files_of(kRunId)); }
 
   // Records a whole run.
   void record(const std::vector<model::StepRecord>& steps, const std::string& config = "",

@@ -187,7 +187,7 @@ TEST_CASE_METHOD(History, "a commit for every step does not make a block for eve
     sink->commit();
   }
   CHECK(read().steps({}).size() == 50);
-  SQLite::Database file(runs->files_of(kRunId).at(0).string());
+  SQLite::Database file(files_of(kRunId).at(0).string());
   CHECK(file.execAndGet("SELECT (SELECT count(*) FROM steps) + (SELECT count(*) FROM details)").getInt() ==
         2);
 }
@@ -217,7 +217,7 @@ TEST_CASE_METHOD(History, "retention keeps recent steps, steps around an alert a
   CHECK(whole_in(kSteps - 300, kSteps) == 300);
   CHECK(whole_in(kBadStep - 16, kBadStep + 17) == 33);
   CHECK(whole_in(1500, 8400) > 0);
-  CHECK(std::filesystem::file_size(runs->files_of(kRunId).at(0)) < 9 << 20);
+  CHECK(std::filesystem::file_size(files_of(kRunId).at(0)) < 9 << 20);
 
   const query::StepTensors thinned = read().tensors({.step = 0});
   CHECK(thinned.detail == Detail::thinned);

@@ -178,7 +178,7 @@ TEST_CASE_METHOD(History, "a name means the newest run of that name") {
 TEST_CASE_METHOD(History, "a damaged or newer file is shown as such and leaves the other runs alone") {
   record({step(0)});
   record({step(0)}, "", run_info(kOtherId));
-  SQLite::Database(runs->files_of(kOtherId).at(0).string(), SQLite::OPEN_READWRITE)
+  SQLite::Database(files_of(kOtherId).at(0).string(), SQLite::OPEN_READWRITE)
       .exec("PRAGMA user_version = 99");
   const fs::path junk = sandbox.write("history/00000000000000c3.db", std::string(9000, 'x'));
   CHECK_THAT(runs->find(kOtherId).problem.value_or(""), ContainsSubstring("version 99"));
@@ -190,7 +190,7 @@ TEST_CASE_METHOD(History, "a damaged or newer file is shown as such and leaves t
 
 TEST_CASE_METHOD(History, "only the owner can reach the history") {
   record({step(0)});
-  for (const fs::path& path : {sandbox.paths().history, runs->files_of(kRunId).at(0)}) {
+  for (const fs::path& path : {sandbox.paths().history, files_of(kRunId).at(0)}) {
     CHECK((fs::status(path).permissions() & (fs::perms::group_all | fs::perms::others_all)) ==
           fs::perms::none);
   }
