@@ -43,6 +43,7 @@ class Group(NamedTuple):
     None is an absent tensor, and a complex one is read as pairs of reals.
     """
 
+    # The native module reads these by their places.
     names: Sequence[str]
     tensors: Sequence[Any]
     kind: Kind = "gradient"

@@ -8,7 +8,7 @@ take turns, as in a GAN, give one each, without the other's used gradients.
 import enum
 import types
 import weakref
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import torch
@@ -98,7 +98,6 @@ class Gradients:
         # With each optimizer's count of parameters, and no share where it trains another model.
         self.optimizers: weakref.WeakKeyDictionary[Optimizer, tuple[int, Share | None]]
         self.optimizers = weakref.WeakKeyDictionary()
-        self._asked_last: tuple[Callable[[], object], tuple[int, Share | None]] = self.model, _UNKNOWN
         # Stands in until the optimizers are known.
         self._whole: Share | None = Share([parameter for _, parameter in self._named.values()])
         self._members: list[tuple[weakref.ref[Optimizer], Share]] = []  # these two follow the above
@@ -138,13 +137,10 @@ class Gradients:
         count = 0
         for group in optimizer.param_groups:
             count += len(group["params"])
-        held, known = self._asked_last
-        if held() is not optimizer or known[0] != count:
-            known = self.optimizers.get(optimizer, _UNKNOWN)
-            if known[0] != count:
-                known = self.optimizers[optimizer] = count, self._new_share(optimizer)
-                self._list_shares()
-            self._asked_last = weakref.ref(optimizer), known
+        known = self.optimizers.get(optimizer, _UNKNOWN)
+        if known[0] != count:
+            known = self.optimizers[optimizer] = count, self._new_share(optimizer)
+            self._list_shares()
         return known[1]
 
     def share_holding(self, parameters: Iterable[Tensor]) -> Share | None:
