@@ -81,7 +81,7 @@ Lines run_lines(const RunRow& run, const AttemptRow& attempt, const StepSummary&
 
 Lines advice_on_ending(const RunRow& run, const AttemptRow& attempt) {
   if (attempt.ending == query::Ending::exception)
-    return {"Start from the exception: `monitorctl show` has its traceback."};
+    return {"Start from the exception: `monitorctl show` has its whole text."};
   if (attempt.state == query::RunState::stalled && attempt.host == os::host_name()) {
     return {formatted("See what the trainer waits for: `py-spy dump --pid {}`.", run.pid)};
   }

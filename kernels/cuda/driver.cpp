@@ -44,7 +44,8 @@ void check(CUresult result, const char* what) {
   if (result == CUDA_SUCCESS) return;
   const char* text = nullptr;
   driver().error_string(result, &text);
-  throw DeviceError(std::string(what) + ": " + (text != nullptr ? text : "unknown driver error"));
+  throw DeviceError(std::string(what) + ": " + (text != nullptr ? text : "unknown driver error"),
+                    result == CUDA_ERROR_OUT_OF_MEMORY);
 }
 
 }  // namespace monitor::kernels::cuda

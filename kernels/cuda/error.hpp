@@ -9,7 +9,9 @@
 namespace monitor::kernels::cuda {
 
 inline void check(cudaError_t result, const char* what) {
-  if (result != cudaSuccess) throw DeviceError(std::string(what) + ": " + cudaGetErrorString(result));
+  if (result == cudaSuccess) return;
+  throw DeviceError(std::string(what) + ": " + cudaGetErrorString(result),
+                    result == cudaErrorMemoryAllocation);
 }
 
 }  // namespace monitor::kernels::cuda

@@ -1,5 +1,9 @@
 // The C API of runs.
+#include <cstdlib>
+
+#include "kernels/core/formatted.hpp"
 #include "libmonitor/client/boundary.hpp"
+#include "libmonitor/client/error.hpp"
 #include "libmonitor/client/host_memory.hpp"
 #include "libmonitor/client/run.hpp"
 
@@ -18,6 +22,15 @@ monitor_run& usable(monitor_run* run) {
   if (!required(run, "the run").belongs_to_this_process())
     bad_argument("a forked child cannot use its parent's run");
   return *run;
+}
+
+void close_with_status(int status, void* open_run) {
+  auto* run = static_cast<monitor_run*>(open_run);
+  if (const int seen = status & 0xFF; seen != 0) {  // as the parent gets it
+    monitor_set_ending(run, MONITOR_ENDING_EXCEPTION,
+                       monitor::formatted("the process exited with status {}", seen).c_str());
+  }
+  if (monitor_close(run) != MONITOR_OK) monitor::client::say(monitor_last_error());
 }
 
 }  // namespace
@@ -85,6 +98,16 @@ monitor_result monitor_close(monitor_run* run) {
     const std::unique_ptr<monitor_run> owner(run);
     run->close();
     run->deliver_alerts();
+  });
+}
+
+monitor_result monitor_close_at_exit(monitor_run* run) {
+  if (run == nullptr || !run->belongs_to_this_process()) return MONITOR_OK;
+  return guarded([&] {
+    run->refuse_within_callback();
+    run->set_alert_callback(nullptr, nullptr);
+    run->end_steps();
+    if (::on_exit(close_with_status, run) != 0) close_with_status(0, run);
   });
 }
 

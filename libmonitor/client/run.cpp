@@ -94,11 +94,10 @@ void Run::step(const monitor_step_info& step) {
     if (lane_) lane_->leave(Placement::daemon_away);
     if (options_.watch_only == 0) throw;
     // The host can take over the journal only from a device that has finished with it.
-    const std::string_view cause = error.what();
-    if (!cause.ends_with("out of memory") || is_captured() || !retire_backend(kDefaultCloseWait))
+    if (!error.is_out_of_memory() || is_captured() || !retire_backend(kDefaultCloseWait))
       return stop_watching(error.what());
     if (!std::exchange(is_out_of_memory_, true))
-      say(formatted("{}; training goes on, and its steps are a gap until there is room", cause));
+      say(formatted("{}; training goes on, and its steps are a gap until there is room", error.what()));
     retries_.attempt();
     retries_.ended();
     lose(step);
@@ -148,14 +147,21 @@ void Run::set_ending(std::int32_t ending, std::string_view error) {
   protocol::store(farewell.ending, static_cast<std::uint64_t>(ending));
 }
 
+os::Clock::duration Run::close_timeout() const {
+  return options_.close_timeout_ms != 0 ? options_.close_timeout_ms * 1ms : kDefaultCloseWait;
+}
+
+void Run::end_steps() {
+  if (!retire_backend(close_timeout())) has_undone_steps_ = true;
+  if (link_) protocol::store((*memory_)->journal.closed, 1);
+}
+
 void Run::close() {
-  const auto timeout = options_.close_timeout_ms != 0 ? options_.close_timeout_ms * 1ms : kDefaultCloseWait;
-  const bool drained = retire_backend(timeout);
+  end_steps();
   if (!link_ && !is_homeless_) return;
-  protocol::Journal& journal = (*memory_)->journal;
-  protocol::store(journal.closed, 1);
-  auto failure = link_ ? link_->close(os::Clock::now() + timeout) : kSaidEarlier;
-  if (!drained) failure = "the GPU had not finished them";
+  const protocol::Journal& journal = (*memory_)->journal;
+  auto failure = link_ ? link_->close(os::Clock::now() + close_timeout()) : kSaidEarlier;
+  if (has_undone_steps_) failure = "the GPU had not finished them";
   if (!failure) return;
   const std::uint64_t steps = std::max(submitted_, protocol::load(journal.published));
   const std::uint64_t unstored = steps - std::min(steps, protocol::load(journal.stored));

@@ -21,6 +21,7 @@ class Run {
   monitor_verdict wait_verdict();
   void release(const void* data);
   void set_ending(std::int32_t ending, std::string_view error);
+  void end_steps();  // the part of closing that needs the device
   void close();
 
   [[nodiscard]] bool is_captured() const { return backend_ && backend_->is_captured(); }
@@ -33,6 +34,7 @@ class Run {
   void stop_watching(const std::string& cause);
   void lose(const monitor_step_info& step);
   void use_device(monitor_device device);
+  [[nodiscard]] os::Clock::duration close_timeout() const;
   bool retire_backend(os::Clock::duration patience);
   void submit(const monitor_step_info& step);
   model::Placement place(void* stream);
@@ -47,7 +49,8 @@ class Run {
   bool watching_ = true;
   bool is_homeless_ = false;  // it should have had a link
   bool is_out_of_memory_ = false;
-  Backoff retries_;  // of a device that was
+  Backoff retries_;                // of a device that was
+  bool has_undone_steps_ = false;  // that the device had not finished at the end
 
   monitor_device device_{};
   std::unique_ptr<Backend> backend_;

@@ -11,6 +11,7 @@ import time
 
 import numpy as np
 import pytest
+from outputs_support import eventually
 
 from libmonitor import Run, history
 
@@ -37,6 +38,16 @@ def row_of(monitorctl, name):
         ("pass", "finished", ""),
         ("with run: sys.exit(0)", "finished", ""),
         ("with run: sys.exit(3)", "exception", "SystemExit: 3"),
+        ("sys.exit(0)", "finished", ""),
+        ("sys.exit(3)", "exception", "the process exited with status 3"),
+        ("raise SystemExit('diverged')", "exception", "the process exited with status 1"),
+        (
+            "(lambda local: sys.exit(-1))(globals().pop('run'))",
+            "exception",
+            "the process exited with status 255",
+        ),
+        ("del run; sys.exit(3)", "finished", ""),
+        ("run.close(); sys.exit(3)", "finished", ""),
         ("raise KeyboardInterrupt", "interrupted", "KeyboardInterrupt"),
         ("1 / 0", "exception", "ZeroDivisionError: division by zero"),
         (r"with run: raise OSError('a\0\udc80é')", "exception", r"OSError: a\0\udc80é"),
@@ -49,6 +60,37 @@ def test_a_run_is_stored_with_its_ending_at_exit(monitorctl, request, script, en
     row = row_of(monitorctl, request.node.name)
     assert (row["steps"], row["ending"]) == (1, ending)
     assert (row["error"] or "").strip().split("\n")[-1] == error
+
+
+def test_a_script_that_has_ended_is_finished_though_its_interpreter_never_exits(monitorctl):
+    script = "import atexit, os; atexit.register(os._exit, 0)" + OPENING  # which runs after ours
+    subprocess.run([sys.executable, "-c", script, "cut short"], check=True, timeout=60)
+    row = eventually(lambda: (row := row_of(monitorctl, "cut short"))["ending"] and row)
+    assert (row["steps"], row["ending"]) == (1, "finished")
+
+
+CHILDREN = """
+import multiprocessing, sys, libmonitor
+
+def train(method, divisor):
+    run = libmonitor.Run(f"{method}/{divisor}")
+    run.step(loss=1.0)
+    run.step(loss=1 / divisor)
+
+if __name__ == "__main__":
+    for divisor in (1, 0):
+        child = multiprocessing.get_context(sys.argv[1]).Process(target=train, args=(sys.argv[1], divisor))
+        child.start()
+        child.join()
+"""
+
+
+@pytest.mark.parametrize("method", ["spawn", "fork", "forkserver"])
+def test_a_child_whose_exception_multiprocessing_catches_has_died(monitorctl, tmp_path, method):
+    (tmp_path / "children.py").write_text(CHILDREN)
+    subprocess.run([sys.executable, tmp_path / "children.py", method], check=True, timeout=60)
+    rows = [row_of(monitorctl, f"{method}/{divisor}") for divisor in (1, 0)]
+    assert [(row["steps"], row["state"]) for row in rows] == [(2, "finished"), (1, "died")]
 
 
 def test_a_forked_child_neither_records_nor_closes_its_parents_run(monitorctl):

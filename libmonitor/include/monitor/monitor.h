@@ -240,6 +240,11 @@ MONITOR_API monitor_result monitor_set_ending(monitor_run* run, int32_t ending, 
  * no step, and on a daemon that does not answer, within close_timeout_ms. */
 MONITOR_API monitor_result monitor_close(monitor_run* run);
 
+/* In place of monitor_close(), for a process that is exiting with a status that the caller cannot see. Waits
+ * for the GPU now, and closes the run in exit(), where a status other than 0 is recorded as an exception. No
+ * callback runs, a failure is then a line on standard error, and after _exit() the run counts as finished. */
+MONITOR_API monitor_result monitor_close_at_exit(monitor_run* run);
+
 /* What went wrong in this thread's last failed call. */
 MONITOR_API const char* monitor_last_error(void);
 

@@ -108,12 +108,13 @@ class Run {
                           bytes(alert.tensor.value_or("")), alert.value, bytes(alert.message), alert.rank);
   }
 
-  void close(int ending, const nb::bytes& error) {
+  void close(int ending, const nb::bytes& error, bool at_exit) {
     if (!is_active()) return;
     closed_ = true;
     const auto held = std::exchange(holds_, std::make_unique<Holds>());
     use(monitor_set_ending, ending, error.c_str());
-    use([this](monitor_run*) { return monitor_close(std::exchange(run_, nullptr)); });
+    const auto close = at_exit ? monitor_close_at_exit : monitor_close;
+    use([&](monitor_run*) { return close(std::exchange(run_, nullptr)); });
   }
 
  private:

@@ -3,15 +3,13 @@
 import math
 import os
 import sys
-import traceback
 import weakref
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from types import TracebackType
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-from libmonitor import _native
-from libmonitor._say import say
+from libmonitor import _ending, _native
 from libmonitor._tensors import Group, Scalar, Tensor
 
 Placement: TypeAlias = Literal["auto", "daemon", "in_process"]
@@ -88,7 +86,7 @@ class Run:
         self.id = handle.id
         self._handle = handle
         handle.keep_alerts(on_alert is not None)
-        weakref.finalize(self, _close_unattended, handle, _uncaught_error())
+        weakref.finalize(self, _ending.close_unattended, handle, _ending.uncaught_error())
 
     @property
     def active(self) -> bool:
@@ -204,7 +202,7 @@ class Run:
     def close(self, error: BaseException | None = None) -> None:
         """Waits until every step is stored, and records the `error` that ended the run, if any."""
         if self._handle is not None:
-            _close(self._handle, error)
+            _ending.close(self._handle, error)
             if error is None:
                 self._hand_over_alerts()
 
@@ -240,32 +238,3 @@ def _c_string(text: PathLike | None) -> bytes | None:
     if encoded is not None and b"\0" in encoded:
         raise ValueError(f"{text!r} has a NUL character")
     return encoded
-
-
-def _uncaught_error() -> BaseException | None:
-    """What is ending the interpreter. At a prompt or in a notebook, an error ends nothing."""
-    return None if hasattr(sys, "ps1") else getattr(sys, "last_value", None)
-
-
-def _ending(error: BaseException | None) -> tuple[int, str]:
-    """A monitor_ending, and its text."""
-    if (
-        error is None
-        or isinstance(error, GeneratorExit)
-        or (isinstance(error, SystemExit) and not error.code)
-    ):
-        return 0, ""
-    return 1 if isinstance(error, KeyboardInterrupt) else 2, "".join(traceback.format_exception(error))
-
-
-def _close(handle: _native.Run, error: BaseException | None) -> None:
-    ending, text = _ending(error)
-    try:
-        handle.close(ending, text.replace("\0", "\\0").encode(errors="backslashreplace"))
-    except _native.Error as failure:
-        say(str(failure))  # nothing that the daemon does may fail the training
-
-
-def _close_unattended(handle: _native.Run, earlier_error: BaseException | None) -> None:
-    error = _uncaught_error()
-    _close(handle, None if error is earlier_error else error)

@@ -117,7 +117,7 @@ void free_host(void* data) {
 Lookup HostAddressSpace::find(const void* address) const {
   ++test::fake_driver().finds;
   if (test::fake_driver().is_out_of_memory)
-    throw kernels::DeviceError("cannot allocate GPU memory: out of memory");
+    throw kernels::DeviceError("cannot allocate GPU memory: out of memory", true);
   const std::scoped_lock lock(mutex);
   const Piece* piece = piece_at(reinterpret_cast<std::uintptr_t>(address));
   if (piece == nullptr) return {};

@@ -78,6 +78,16 @@ def test_a_script_runs_as_under_python_and_its_exception_is_recorded(tmp_path, m
     assert list(tensors_of("failing")) == ["Linear.weight", "Linear.bias", "PReLU.weight"]
 
 
+def test_a_script_that_exits_with_a_failing_status_has_died(tmp_path, monitorctl):
+    (tmp_path / "exiting.py").write_text(
+        FAILING_SCRIPT.replace('raise KeyError("no such batch")', "sys.exit(5)")
+    )
+    (tmp_path / "neighbour.py").write_text("STEPS = 3")
+    assert subprocess.run([*LAUNCHER, tmp_path / "exiting.py", "--name", "-h"]).returncode == 5
+    (run,) = (row for row in monitorctl("runs") if row["name"] == "exiting")
+    assert (run["steps"], run["state"], run["error"]) == (3, "died", "the process exited with status 5")
+
+
 def test_it_says_when_nothing_was_watched_and_keeps_the_exit_status(tmp_path):
     (tmp_path / "idle.py").write_text("raise SystemExit(7)")
     done = subprocess.run([*LAUNCHER, tmp_path / "idle.py"], capture_output=True, text=True)
