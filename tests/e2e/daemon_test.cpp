@@ -125,7 +125,7 @@ TEST_CASE_METHOD(Trainer, "a long outage drops detail first and then counts a ga
   for (std::size_t place = 0; place < many.size(); ++place) many[place].name = std::to_string(place);
   Run run("outage", {.close_timeout_ms = 120'000});
   const pid_t daemon = sandbox.daemon_pid();
-  ::kill(daemon, SIGSTOP);
+  halt(daemon);
   for (std::uint64_t step = 0; step < kSteps; ++step) run.step(many);
   CHECK(run.wait_verdict().grad_norm == 8);
   ::kill(daemon, SIGCONT);
@@ -144,7 +144,7 @@ TEST_CASE_METHOD(Trainer, "a long outage drops detail first and then counts a ga
 TEST_CASE_METHOD(Trainer, "closing gives up on a stopped daemon and the steps arrive when it continues") {
   Run run("stopped", {.close_timeout_ms = 200});
   const pid_t daemon = sandbox.daemon_pid();
-  ::kill(daemon, SIGSTOP);
+  halt(daemon);
   for (int step = 0; step < 3; ++step) run.step(tensors);
   CHECK_THROWS_WITH(run.close(), ContainsSubstring("3 of its 3 steps not stored"));
   ::kill(daemon, SIGCONT);

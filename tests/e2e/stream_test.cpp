@@ -3,7 +3,6 @@
 #include <catch2/matchers/catch_matchers_string.hpp>
 #include <cmath>
 #include <csignal>
-#include <thread>
 
 #include "kernels/cuda/memory.hpp"
 #include "tests/e2e/rig.hpp"
@@ -47,8 +46,7 @@ TEST_CASE("one miss releases all the queued steps - Gpu") {
   step(0);
   run.wait_verdict();
   const pid_t worker = rig->sandbox.worker_pids().at(0);
-  ::kill(worker, SIGSTOP);
-  std::this_thread::sleep_for(50ms);
+  halt(worker);
   for (int value = 1; value <= 50; ++value) step(value);
   CHECK(run.wait_verdict().grad_norm == 100);
   ::kill(worker, SIGCONT);

@@ -2,10 +2,13 @@
 
 import http.server
 import json
+import os
+import signal
 import socket
 import subprocess
 import threading
 import time
+from pathlib import Path
 
 # Means something in HTML, CSV, a shell, a metric's label, a path and a terminal.
 AWKWARD = '=<script>alert("x")</script>, \\ $(id) ../é\x1b[2J\n&'
@@ -23,6 +26,17 @@ def eventually(condition, ignoring=(), every_s=0.05):
             pass
         assert time.monotonic() < deadline, "the condition did not come true"
         time.sleep(every_s)
+
+
+def halt(pid):
+    """Stops the process and waits for that: a thread may work on after the signal has been sent."""
+    os.kill(pid, signal.SIGSTOP)
+    threads = Path(f"/proc/{pid}/task")
+    eventually(
+        lambda: all("\tT (stopped)" in file.read_text() for file in threads.glob("*/status")),
+        ignoring=OSError,
+        every_s=0.002,
+    )
 
 
 def ctl(*arguments):

@@ -11,7 +11,7 @@ import time
 
 import numpy as np
 import pytest
-from outputs_support import eventually
+from outputs_support import eventually, halt
 
 from libmonitor import Run, history
 
@@ -135,7 +135,7 @@ def test_a_run_closes_when_collected(monitorctl):
 def test_other_threads_run_while_closing_waits_for_a_stopped_daemon(monitorctl, capfd):
     run = Run("stopped", close_timeout_s=0.5)
     daemon = monitorctl("status")[0]["pid"]
-    os.kill(daemon, signal.SIGSTOP)
+    halt(daemon)
     try:
         run.step({"g": np.ones(1)})
         closing = threading.Thread(target=run.close)

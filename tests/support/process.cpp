@@ -3,12 +3,15 @@
 #include <sys/mman.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <csignal>
+#include <filesystem>
 #include <fstream>
 #include <sstream>
 #include <thread>
 
 #include "libmonitor/os/launch.hpp"
+#include "libmonitor/os/machine.hpp"
 
 namespace monitor::test {
 namespace {
@@ -51,6 +54,17 @@ bool eventually(const std::function<bool()>& condition, std::chrono::millisecond
     std::this_thread::sleep_for(std::chrono::milliseconds(10));
   }
   return true;
+}
+
+void halt(pid_t pid) {
+  ::kill(pid, SIGSTOP);
+  const auto is_halted = [](const std::filesystem::path& thread) {
+    return os::condition_of(std::stoll(thread.filename())) != os::Condition::running;
+  };
+  const std::string threads = "/proc/" + std::to_string(pid) + "/task";
+  if (!eventually(
+          [&] { return std::ranges::all_of(std::filesystem::directory_iterator(threads), is_halted); }))
+    throw std::runtime_error("process " + std::to_string(pid) + " does not stop");
 }
 
 }  // namespace monitor::test

@@ -42,4 +42,7 @@ inline Outcome run(const std::vector<std::string>& command) { return Process(com
 bool eventually(const std::function<bool()>& condition,
                 std::chrono::milliseconds limit = std::chrono::seconds(20));
 
+// Stops the process and waits for that: a thread may work on after the signal has been sent.
+void halt(pid_t pid);
+
 }  // namespace monitor::test

@@ -8,12 +8,11 @@ import subprocess
 import sys
 import threading
 import time
-from pathlib import Path
 
 import numpy as np
 import pytest
 from campaign_support import LONG, is_alive, send, shared_array, sized
-from outputs_support import eventually
+from outputs_support import eventually, halt
 
 import libmonitor
 
@@ -26,16 +25,6 @@ for step in range(5):
 print(flush=True)
 time.sleep(100)
 """
-
-
-def stop_all_threads(pid):
-    """A thread may read on for some steps after the signal has been sent."""
-    send(pid, signal.SIGSTOP)
-    threads = Path(f"/proc/{pid}/task")
-    eventually(
-        lambda: all("\tT (stopped)" in file.read_text() for file in threads.glob("*/status")),
-        ignoring=(OSError,),
-    )
 
 
 @pytest.mark.parametrize("waking", [signal.SIGCONT, signal.SIGKILL], ids=["continued", "replaced"])
@@ -52,7 +41,7 @@ def test_an_outage_keeps_the_latest_totals_and_counts_the_older_ones(rig, tally,
             if step == 10:
                 eventually(lambda: rig.ask("run", run=run.id)["steps"] == 10)
                 (daemon,) = rig.daemons()
-                stop_all_threads(daemon)
+                halt(daemon)
             np.multiply(pattern, 1 + step % 8 / 8, out=gradients)
             run.step(named, loss=step)
         send(daemon, waking)
@@ -74,7 +63,7 @@ def test_neither_opening_nor_the_first_step_waits_for_a_stopped_process(rig, vic
     with libmonitor.Run("keeps the worker", placement="daemon") as first:
         first.step(gradient)
         (pid,) = rig.daemons() if victim == "daemon" else rig.workers()
-        send(pid, signal.SIGSTOP)
+        halt(pid)
         began = time.monotonic()
         run = libmonitor.Run("late", placement="daemon")
         run.step(gradient)
@@ -109,7 +98,7 @@ def test_a_trainer_that_dies_with_its_daemon_is_reported_once(rig, tmp_path, num
         trainer.stdout.readline()
         eventually(lambda: rig.ask("run", run="victim")["steps"] == 5)
         (daemon,) = rig.daemons()
-        send(daemon, signal.SIGSTOP)  # so that it learns of its own signal first
+        halt(daemon)  # so that it learns of its own signal first
         send(daemon, number)
         trainer.kill()
     send(daemon, signal.SIGCONT)

@@ -15,7 +15,7 @@ from pathlib import Path
 
 import pytest
 from campaign_support import Rig, is_alive, sized
-from outputs_support import eventually
+from outputs_support import eventually, halt
 from tight_support import AGAIN, GOES_ON, CRun, Mounts, Trainer, as_user, assert_whole, fill
 
 from libmonitor import history
@@ -292,7 +292,7 @@ def test_a_daemon_whose_place_is_taken_after_a_cleaning_hands_its_runs_over(rig)
     with Trainer("run") as trainer:
         trainer.train()
         first, folder = status_of(rig)
-        os.kill(first, signal.SIGSTOP)
+        halt(first)
         shutil.rmtree(folder.parent)
         second = status_of(rig)[0]
         os.kill(first, signal.SIGCONT)

@@ -9,6 +9,7 @@ import known_runs as known
 import numpy as np
 import pytest
 from desktop import eventually, near
+from outputs_support import halt
 
 import libmonitor
 
@@ -62,7 +63,7 @@ def test_every_view_is_drawn_while_the_daemon_does_not_answer(open_window, monit
     window = open_window()
     window.see_step(19)
     daemon = monitorctl("status")[0]["pid"]
-    os.kill(daemon, signal.SIGSTOP)
+    halt(daemon)
     try:
         views = {"2": "absolute", "3": "signed value", "4": "Decisions", "5": "The run", "6": "Attempts"}
         for key, shown in views.items():
