@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.26)
+cmake_minimum_required(VERSION 4.4)
 project(monitor VERSION 0.1.0 LANGUAGES C CXX)
 
 option(MONITOR_CUDA "Scan CUDA tensors" ON)

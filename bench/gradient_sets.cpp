@@ -9,7 +9,7 @@ using kernels::DType;
 using Counts = std::vector<std::int64_t>;
 
 void append(Counts& counts, const Counts& more, int times = 1) {
-  for (int time = 0; time < times; ++time) counts.insert(counts.end(), more.begin(), more.end());
+  for (int time = 0; time < times; ++time) counts.append_range(more);
 }
 
 Counts llama(std::int64_t width, std::int64_t key_width, std::int64_t hidden, int layers, bool tied) {

@@ -6,6 +6,7 @@
 #include <random>
 
 #include "kernels/core/element.hpp"
+#include "kernels/core/separated.hpp"
 #include "kernels/cpu/parallel.hpp"
 
 namespace monitor::bench {
@@ -15,12 +16,6 @@ using kernels::DType;
 using enum kernels::DType;
 
 constexpr std::int64_t kMega = 1 << 20;
-
-std::string joined(const std::vector<std::int64_t>& numbers, const char* separator) {
-  std::string text;
-  for (const std::int64_t number : numbers) text += (text.empty() ? "" : separator) + std::to_string(number);
-  return text;
-}
 
 // `progress` runs from 0 to 1 through the memory.
 double value_of(Fill fill, double normal, double progress, DType dtype) {
@@ -60,8 +55,8 @@ std::size_t ReductionCase::memory_bytes() const {
   return offset * size_of(dtype) + byte_extent(layout, dtype)->end;
 }
 
-std::string ReductionCase::shape_text() const { return joined(shape, " x "); }
-std::string ReductionCase::axes_text() const { return joined(axes, ", "); }
+std::string ReductionCase::shape_text() const { return separated(shape, " x "); }
+std::string ReductionCase::axes_text() const { return separated(axes, ", "); }
 
 std::vector<ReductionCase> target_cases() {
   return {{bfloat16, {8192, 50257}, {1}},    {bfloat16, {8192, 50257}, {0}},

@@ -7,6 +7,7 @@
 #include <sstream>
 
 #include "kernels/core/formatted.hpp"
+#include "kernels/core/separated.hpp"
 #include "kernels/core/tensor_view.hpp"
 #include "libmonitor/model/merge.hpp"
 #include "libmonitor/model/text.hpp"
@@ -191,8 +192,7 @@ Cells titles_for(const query::Rule&) {
 }
 
 void add_to(Table& table, const query::Rule& rule) {
-  std::string tensors;
-  for (const std::string& glob : rule.tensors) tensors += (tensors.empty() ? "" : " ") + glob;
+  const std::string tensors = separated(rule.tensors, " ");
   const auto limit = [&](std::optional<double> value) {
     return scale(value) + (value && rule.relative ? " x usual" : "");
   };

@@ -102,7 +102,7 @@ query::StepTensors whole_step(const query::Client& client, const Options& option
 }  // namespace
 
 query::StepRange Options::range_in(const query::RunRow& row) const {
-  if (attempt && std::ranges::count(row.attempts, *attempt, &query::AttemptRow::attempt) == 0) {
+  if (attempt && !std::ranges::contains(row.attempts, *attempt, &query::AttemptRow::attempt)) {
     throw std::runtime_error(why_no_attempt(row, *attempt));
   }
   const query::StepRange all;

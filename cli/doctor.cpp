@@ -81,7 +81,7 @@ void check_environment(std::vector<Check>& checks) {
     checks.push_back({"environment", warning, "MONITOR_DISABLE is set, so nothing is recorded"});
   ::unsetenv("MONITOR_DISABLE");  // for the trials
   for (const char* name : {"PYTORCH_ALLOC_CONF", "PYTORCH_CUDA_ALLOC_CONF"}) {
-    if (os::environment(name).find("cudaMallocAsync") == std::string::npos) continue;
+    if (!os::environment(name).contains("cudaMallocAsync")) continue;
     checks.push_back({"environment", warning,
                       formatted("{} chooses cudaMallocAsync, which trainers scan in process", name)});
   }

@@ -121,8 +121,7 @@ std::string heat_legend() {
 std::string escaped(std::string_view text) {
   std::string safe;
   for (const char each : model::printable(text)) {
-    safe += std::string_view("&<>\"'").find(each) == std::string_view::npos ? std::string(1, each)
-                                                                            : formatted("&#{};", int{each});
+    safe += std::string_view("&<>\"'").contains(each) ? formatted("&#{};", int{each}) : std::string(1, each);
   }
   return safe;
 }

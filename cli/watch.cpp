@@ -40,7 +40,7 @@ class Watcher {
     if (!run || !sight_.run || run->id != sight_.run->id) sight_ = {};
     if (run) {
       const std::vector<query::Alert> alerts = client_.alerts(run->id, sight_.alerts.size());
-      sight_.alerts.insert(sight_.alerts.end(), alerts.begin(), alerts.end());
+      sight_.alerts.append_range(alerts);
       if (!sight_.run || run->steps != sight_.run->steps || fetched_for_ != std::pair(columns, window_))
         fetch_steps(*run, columns);
     }

@@ -3,9 +3,9 @@
 #include <imgui_internal.h>
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <map>
-#include <optional>
 #include <utility>
 
 #include "kernels/core/formatted.hpp"
@@ -48,22 +48,22 @@ class Transcript {
     if (!clip.Overlaps(inked)) return;
 
     // Spaces are not drawn. One shows as a gap of its width, and a wider gap ends the run.
-    const float gap = run_ ? (pen.x - run_->box.Max.x) / shape.AdvanceX : -1;
-    const bool follows = gap > -0.2F && gap < 1.02F && std::abs(pen.y - run_->box.Min.y) < 0.5F;
-    if (!follows || corner.col != run_->color) {
+    const float gap = run_.words.empty() ? -1 : (pen.x - run_.box.Max.x) / shape.AdvanceX;
+    const bool follows = gap > -0.2F && gap < 1.02F && std::abs(pen.y - run_.box.Min.y) < 0.5F;
+    if (!follows || corner.col != run_.color) {
       end_run();
       run_ = Run{{pen, {pen.x, pen.y + glyph.line_height}}, clip, corner.col};
     } else if (gap > 0.5F) {
-      run_->words += ' ';
+      run_.words += ' ';
     }
     char bytes[5] = {};
     ImTextCharToUtf8(bytes, shape.Codepoint);
-    run_->words += bytes;
-    run_->box.Max.x = pen.x + shape.AdvanceX;
+    run_.words += bytes;
+    run_.box.Max.x = pen.x + shape.AdvanceX;
     ImRect room = clip;
     room.Expand(1.5F);
-    if (!scrolls) run_->cut |= inked.Min.y < room.Min.y || inked.Max.y > room.Max.y;
-    run_->cut |= inked.Min.x < room.Min.x || inked.Max.x > room.Max.x;
+    if (!scrolls) run_.cut |= inked.Min.y < room.Min.y || inked.Max.y > room.Max.y;
+    run_.cut |= inked.Min.x < room.Min.x || inked.Max.x > room.Max.x;
   }
 
   std::string finish() {
@@ -81,15 +81,15 @@ class Transcript {
   };
 
   void end_run() {
-    if (!run_) return;
-    auto& [box, clip, color, cut, words] = *run_;
+    if (run_.words.empty()) return;
+    auto& [box, clip, color, cut, words] = run_;
     box.ClipWithFull(clip);
     lines_ += formatted("{:.0f}\t{:.0f}\t{:.0f}\t{:.0f}\t{:06X}\t{}\t{}\n", box.Min.x, box.Min.y, box.Max.x,
-                        box.Max.y, __builtin_bswap32(color) >> 8, cut ? "cut" : "whole", words);
-    run_.reset();
+                        box.Max.y, std::byteswap(color) >> 8, cut ? "cut" : "whole", words);
+    words.clear();
   }
 
-  std::optional<Run> run_;
+  Run run_;  // none while it has no words
   std::string lines_;
 };
 

@@ -2,6 +2,7 @@
 
 state=$root/.dev
 prefix=$state/env
+cuda=$prefix/cuda
 
 # Runs a pip command without the user's settings that would refuse it or install elsewhere.
 plain_pip() {
@@ -13,11 +14,9 @@ specification() {
   if [[ $command == wheel ]]; then sed '/# Tests and checks/,$d'; else cat; fi <"$root/environment.yml"
 }
 
-# The items of one of its lists.
-listed_under() {
-  specification |
-    awk -v list="$1" '/^[a-z]/ { key = $1 } $2 == "pip:" { key = $2; next } key == list && $1 == "-" { print $2 }'
-}
+# Its packages from conda-forge, and those from PyPI, which are indented further.
+conda_packages() { specification | sed -En '/^dependencies:/,$ s/^  - ([^ :]+)( .*)?$/\1/p'; }
+pypi_packages() { specification | sed -En 's/^      - ([^ ]+).*/\1/p'; }
 
 # py-rattler, from the conda project, can install micromamba. `pip install --target` is allowed even where
 # the system's Python is externally managed.
@@ -48,19 +47,21 @@ install_environment() {
   [[ $root != *[[:space:]]* ]] ||
     fail "conda's compilers do not work under '$root': move the checkout to a path without spaces"
 
-  local tool packages action=create
+  local tool packages
   if ! tool=$(type -P micromamba || type -P mamba || type -P conda); then
     tool=$state/micromamba/bin/micromamba
     [[ -x $tool ]] || fetch_micromamba
   fi
-  # Without installed.yml, whatever is there is left from an installation that was interrupted.
-  if [[ -d $prefix && -f $state/installed.yml ]]; then action=install; else rm -rf "$prefix"; fi
+  # Afresh, since an update would keep the packages that are no longer listed, and their constraints.
+  rm -rf "$prefix" "$state/installed.yml"
   echo "dev: installing the packages of environment.yml into $prefix"
   # The three tools agree on this form. Their `env` commands differ, above all in which channels they add.
-  mapfile -t packages < <(listed_under dependencies:)
-  "$tool" "$action" --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "${packages[@]}"
-  mapfile -t packages < <(listed_under pip:)
-  ((${#packages[@]} == 0)) || plain_pip "$prefix/bin/python" -m pip install --quiet "${packages[@]}"
+  mapfile -t packages < <(conda_packages)
+  "$tool" create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "${packages[@]}"
+  mapfile -t packages < <(pypi_packages)
+  plain_pip "$prefix/bin/python" -m pip install --quiet "${packages[@]}"
+  ln -sr "$prefix"/lib/python3.??/site-packages/nvidia/cu13 "$cuda"
+  ln -s libcudart.so.13 "$cuda/lib/libcudart.so" # without it, CMake takes the runtime of another toolkit
   printf %s "$prefix" >"$state/prefix"
   specification >"$state/installed.yml"
 }
@@ -68,9 +69,10 @@ install_environment() {
 # What `conda activate` does, without needing the tool. The packages' scripts select the compilers.
 activate_environment() {
   [[ ${CONDA_PREFIX:-} != "$prefix" ]] || return 0
-  export CONDA_PREFIX=$prefix PATH=$prefix/bin:$PATH
+  export CONDA_PREFIX=$prefix PATH=$prefix/bin:$cuda/bin:$PATH CUDACXX=$cuda/bin/nvcc CUDAToolkit_ROOT=$cuda
   local script
   set +eu
   for script in "$prefix"/etc/conda/activate.d/*.sh; do source "$script"; done
   set -eu
+  export CUDAHOSTCXX=$CXX
 }

@@ -3,6 +3,7 @@
 import json
 import shutil
 import sys
+from importlib.metadata import distribution
 from pathlib import Path
 
 from packing import SOURCE
@@ -10,17 +11,8 @@ from packing import SOURCE
 OURS = (SOURCE / "LICENSE", SOURCE / "gui/FONT-LICENSE")
 
 # The packages whose code is compiled or linked into ours, and so has no file of its own.
-BUILT_IN = {
-    "cli11",
-    "cpp-httplib",
-    "cuda-cccl_linux-64",
-    "cuda-cudart-static_linux-64",
-    "dlpack",
-    "libboost-headers",
-    "libhwy",
-    "nanobind",
-    "rapidjson",
-}
+BUILT_IN = {"cli11", "cpp-httplib", "dlpack", "libboost-headers", "libhwy", "rapidjson"}
+BUILT_IN_FROM_PYPI = ("nanobind", "nvidia-cuda-cccl", "nvidia-cuda-runtime")
 
 
 def write_licences(lib: Path, folder: Path) -> None:
@@ -37,4 +29,9 @@ def write_licences(lib: Path, folder: Path) -> None:
         for place in ("info/licenses", "share/licenses"):
             if (texts := Path(package["extracted_package_dir"], place)).is_dir():
                 shutil.copytree(texts, folder / "licenses" / package["name"], dirs_exist_ok=True)
+    for name in BUILT_IN_FROM_PYPI:
+        installed = distribution(name)
+        lines.append(f"{name} {installed.version}: see licenses/{name}\n")
+        (text,) = (file for file in installed.files or () if file.match("*.dist-info/licenses/*"))
+        shutil.copytree(Path(text.locate()).parent, folder / "licenses" / name, dirs_exist_ok=True)
     (folder / "THIRD-PARTY").write_text("".join(lines))

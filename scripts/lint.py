@@ -12,7 +12,7 @@ ROOT = Path(__file__).resolve().parent.parent
 COMPILED = {".c", ".cpp", ".cu"}
 FORMATTED = COMPILED | {".h", ".hpp", ".cuh"}
 PYTHON = {".py", ".pyi"}
-CUDA_HEADERS = Path(sys.prefix) / "targets/x86_64-linux/include"
+CUDA_HEADERS = Path(sys.prefix) / "cuda/include"
 
 
 def project_files() -> list[Path]:
@@ -23,7 +23,7 @@ def project_files() -> list[Path]:
 
 def as_clang_cuda(nvcc_command: str, build: Path) -> list[str]:
     """The flags with which clang parses a CUDA file. It knows none of nvcc's but the preprocessor's."""
-    flags = ["-xcuda", "-std=c++20", "--cuda-host-only", "-nocudalib", "-Wno-unknown-cuda-version"]
+    flags = ["-xcuda", "-std=c++23", "--cuda-host-only", "-nocudalib", "-Wno-unknown-cuda-version"]
     flags += [f"--cuda-path={CUDA_HEADERS.parent}", f"-isystem{CUDA_HEADERS}", f"-isystem{CUDA_HEADERS}/cccl"]
     # clang includes this header of cuRAND in every CUDA file, and the project has no other use for cuRAND.
     (build / "lint").mkdir(exist_ok=True)

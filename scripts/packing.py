@@ -33,7 +33,7 @@ def write_stand_in(library: Path, user: Path, target: Path) -> None:
 
 def pack(source: Path, target: Path, build: Path, lib: Path) -> None:
     """Copies a program or library to `target`, and what it needs, apart from the host's own, to `lib`."""
-    folders = [build / "lib", Path(sys.prefix) / "lib"]
+    folders = [build / "lib", Path(sys.prefix, "lib"), Path(sys.prefix, "cuda/lib")]
     for folder in (target.parent, lib):
         folder.mkdir(parents=True, exist_ok=True)
     shutil.copyfile(source, target)

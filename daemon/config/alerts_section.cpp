@@ -103,7 +103,7 @@ void check_limits(const Rule& rule, const Setting& item) {
 void check_keys(const Rule& rule, const Fields& fields) {
   const auto refuse_any = [&](const Words& keys, std::string_view cause) {
     for (const auto& [key, value] : fields) {
-      if (std::ranges::count(keys, key) > 0) value.refuse(formatted("'{}' {}", key, cause));
+      if (std::ranges::contains(keys, key)) value.refuse(formatted("'{}' {}", key, cause));
     }
   };
   if (!rule.relative) refuse_any({"deviations", "window", "hold"}, "needs 'relative: true'");

@@ -98,7 +98,7 @@ Config parse_config(const std::string& text, const std::string& origin) {
   layers.add(document, fs::path(origin).parent_path());
   Config config = std::move(layers.config);
   config.rules = std::move(layers.book.rules);
-  const bool may_hold_secrets = !config.notify.receivers.empty() || text.find("://") != std::string::npos;
+  const bool may_hold_secrets = !config.notify.receivers.empty() || text.contains("://");
   config.text = may_hold_secrets ? without_secrets(document) : text;
   return config;
 }

@@ -15,7 +15,7 @@ constexpr int kMaxUrlBytes = 2048;
 fs::path path_from(const std::string& text, const fs::path& folder) { return folder / os::with_home(text); }
 
 fs::path existing_file(const Setting& setting, const fs::path& folder) {
-  if (setting.text().find("://") != std::string::npos) setting.refuse("this takes a file's path, not a URL");
+  if (setting.text().contains("://")) setting.refuse("this takes a file's path, not a URL");
   fs::path file = path_from(setting.text(), folder);
   if (std::error_code missing; !fs::is_regular_file(file, missing))
     setting.refuse("there is no file " + file.string());
@@ -44,7 +44,7 @@ std::vector<std::string> read_command(const Setting& setting, const fs::path& fo
   std::vector<std::string> words;
   for (const Setting& word : setting.items("an argument")) words.push_back(word.text());
   if (words.empty()) setting.refuse("a command is a list of the program and its arguments");
-  if (words[0].find('/') != std::string::npos) words[0] = path_from(words[0], folder).lexically_normal();
+  if (words[0].contains('/')) words[0] = path_from(words[0], folder).lexically_normal();
   return words;
 }
 

@@ -27,7 +27,7 @@ std::string quoted(const YAML::Node& node) {
   if (node.IsNull()) return "empty";
   if (!node.IsScalar()) return node.IsMap() ? "a mapping" : "a list";
   const std::string& text = node.Scalar();
-  if (text.find("://") != std::string::npos) return "a URL";  // a webhook's is a secret
+  if (text.contains("://")) return "a URL";  // a webhook's is a secret
   return formatted("'{}{}'", text.substr(0, kQuotedBytes), text.size() > kQuotedBytes ? "..." : "");
 }
 
@@ -105,8 +105,7 @@ std::string hint_for(const YAML::Exception& error, const std::string& text) {
   std::string line;
   for (int number = 0; number <= error.mark.line && std::getline(lines, line);) ++number;
   if (line.find('\t') < line.find_first_not_of(" \t")) return "; indent with spaces, not tabs";
-  const bool is_alias =
-      error.msg.find("anchor") != std::string::npos || error.msg.find("alias") != std::string::npos;
+  const bool is_alias = error.msg.contains("anchor") || error.msg.contains("alias");
   return is_alias ? "; a pattern that begins with * needs quotes" : "";
 }
 
@@ -186,7 +185,7 @@ void Setting::collect(const Words& known, Fields& fields) const {
     if (!seen.insert(key).second) field.refuse(formatted("the key '{}' is given twice: remove one", key));
     if (key == "<<") {
       merged = entry.second.IsSequence() ? field.items(key) : std::vector{field};
-    } else if (std::ranges::find(known, key) != known.end()) {
+    } else if (std::ranges::contains(known, key)) {
       fields.emplace(key, field);
     } else if (!aliased_ || !(key.starts_with("x-") || aliased_->contains(entry.second.Mark().pos))) {
       const std::string guess = model::did_you_mean(key, known);
@@ -217,7 +216,7 @@ std::vector<std::string> Setting::texts() const {
 
 std::string Setting::text() const {
   const std::string& text = value_.Scalar();
-  if (text.empty() || text.size() > kMaxTextBytes || text.find('\0') != std::string::npos) {
+  if (text.empty() || text.size() > kMaxTextBytes || text.contains('\0')) {
     refuse_value(formatted("text of 1 to {} bytes", kMaxTextBytes));
   }
   return text;

@@ -53,7 +53,7 @@ std::optional<StepSummary> located_rise(const Case& found) {
        ++place) {
     StepSummary step = found.at(place);
     std::erase_if(step.damage, [&](const model::Damage& damage) {
-      return std::ranges::count(found.trouble.swings, damage.tensor, &Swing::name) == 0;
+      return !std::ranges::contains(found.trouble.swings, damage.tensor, &Swing::name);
     });
     if (!step.damage.empty()) return step;
   }

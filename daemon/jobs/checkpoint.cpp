@@ -53,7 +53,7 @@ Checkpoint Checkpoint::begin(const std::string& id, bool is_node) {
 bool Checkpoint::is_ours() const { return owner == this_machine(); }
 
 bool Checkpoint::names(const std::string& id) const {
-  return std::ranges::count(cursors, id, &Cursor::id) > 0;
+  return std::ranges::contains(cursors, id, &Cursor::id);
 }
 
 fs::path Checkpoint::merged_file(const fs::path& folder) const {

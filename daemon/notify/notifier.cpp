@@ -19,7 +19,7 @@ class Complaints {
 
   void move_to(std::vector<std::string>& lines) {
     const std::scoped_lock lock(mutex_);
-    lines.insert(lines.end(), lines_.begin(), lines_.end());
+    lines.append_range(lines_);
     lines_.clear();
   }
 

@@ -61,7 +61,7 @@ class Page {
     if (family.metric.empty()) family = {"libmonitor_" + name, help, type};
     prometheus::ClientMetric& sample = family.metric.emplace_back();
     sample.label = labels;
-    sample.label.insert(sample.label.end(), more.begin(), more.end());
+    sample.label.append_range(more);
     sample.counter.value = sample.gauge.value = *value;
   }
 

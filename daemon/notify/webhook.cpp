@@ -6,6 +6,7 @@
 
 #include "daemon/notify/notice.hpp"
 #include "kernels/core/formatted.hpp"
+#include "kernels/core/separated.hpp"
 #include "libmonitor/os/paths.hpp"
 #include "libmonitor/query/json.hpp"
 
@@ -36,12 +37,8 @@ std::string escaped_for_slack(std::string text) {
 }
 
 std::string body_for(Format format, std::span<const Notice> notices) {
-  std::string text;
-  std::string list;
-  for (const Notice& notice : notices) {
-    text += (text.empty() ? "" : "\n") + line_of(notice);
-    list += (list.empty() ? "" : ",") + json_of(notice);
-  }
+  const std::string text = separated(std::views::transform(notices, line_of), "\n");
+  const std::string list = separated(std::views::transform(notices, json_of), ",");
   if (format == Format::json) return formatted(R"({{"text":{},"alerts":[{}]}})", query::to_json(text), list);
   return formatted(R"({{"text":{},"mrkdwn":false}})", query::to_json(escaped_for_slack(text)));
 }

@@ -14,7 +14,7 @@ namespace monitor::daemon {
 inline bool is_interactive(std::string_view command) {
   for (const char* sign : {"ipykernel", "ipython", "IPython", "colab_kernel", "marimo", "spyder_kernels",
                            "pydevconsole", "debugpy", "-m pdb"}) {
-    if (command.find(sign) != std::string_view::npos) return true;
+    if (command.contains(sign)) return true;
   }
   const std::string_view program = command.substr(0, command.find(' '));
   if (!program.substr(program.rfind('/') + 1).starts_with("python")) return false;

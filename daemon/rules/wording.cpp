@@ -177,7 +177,7 @@ std::string describe_changes(const std::vector<model::Rule>& before, const std::
     if (old == before.end() || *old != rule) note(old == before.end() ? "added" : "changed", rule);
   }
   for (const model::Rule& rule : before) {
-    if (std::ranges::count(after, rule.name, &model::Rule::name) == 0) note("removed", rule);
+    if (!std::ranges::contains(after, rule.name, &model::Rule::name)) note("removed", rule);
   }
   std::string text;
   for (const auto& [verb, names] : lists) text += formatted("{}{} {}", text.empty() ? "" : "; ", verb, names);

@@ -222,7 +222,7 @@ RunRow Runs::find(const std::string& run) {
     std::vector<std::string> files = ids();
     std::erase_if(files, [&](const std::string& id) { return run_id_of(id) != run_id; });
     for (const RunRow& row : rows_of(files)) {
-      if (std::ranges::count(row.attempts, run, &query::AttemptRow::id) > 0) return row;
+      if (std::ranges::contains(row.attempts, run, &query::AttemptRow::id)) return row;
     }
   }
   const std::vector<RunRow> rows = list();

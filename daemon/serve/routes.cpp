@@ -10,6 +10,7 @@
 #include "daemon/jobs/sources.hpp"
 #include "daemon/runs/replay.hpp"
 #include "kernels/core/formatted.hpp"
+#include "kernels/core/separated.hpp"
 #include "libmonitor/model/metrics.hpp"
 #include "libmonitor/os/machine.hpp"
 #include "libmonitor/query/json.hpp"
@@ -70,10 +71,9 @@ std::uint64_t buckets(const Request& request) {
 std::string trend_metric(const Request& request) {
   std::string name = text(request, "metric").value_or(query::GridQuery().metric);
   if (model::find_tensor_metric(name) != nullptr && query::has_trend(name)) return name;
-  std::string known;
-  for (const model::TensorMetric& metric : model::tensor_metrics()) {
-    if (query::has_trend(metric.name)) known += formatted("{}{}", known.empty() ? "" : ", ", metric.name);
-  }
+  const std::string known =
+      separated(model::tensor_metrics() | std::views::transform(&model::TensorMetric::name) |
+                std::views::filter(query::has_trend));
   throw BadRequest(formatted("metric is '{}', but must be one of {}", name, known));
 }
 

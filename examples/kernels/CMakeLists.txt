@@ -1,7 +1,7 @@
 # A project of its own that uses an installed libmonitor:
 #
 #   cmake -S examples/kernels -B /tmp/example -DCMAKE_PREFIX_PATH=PREFIX && cmake --build /tmp/example
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 4.4)
 project(kernels_example LANGUAGES C CXX)
 
 if(PROJECT_IS_TOP_LEVEL)

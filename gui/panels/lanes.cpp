@@ -262,7 +262,7 @@ void draw_lanes(Frame& frame, std::initializer_list<Metric> metrics,
                 const std::function<void(Box, Box)>& last_lane) {
   Box box = Box::remaining();
   const bool has_scale =
-      std::ranges::count(metrics, Metric::loss_scale) > 0 && !frame.snapshot.decisions.empty();
+      std::ranges::contains(metrics, Metric::loss_scale) && !frame.snapshot.decisions.empty();
   draw_legend(box.cut_top(em(1), em(0.3F)), has_scale);
   draw_health_lane(frame, box, gutter_width());
   text_at(box.cut_bottom(tick_row_height()).top_left(), {0, -0.2F}, "step", ink.dim);

@@ -2,6 +2,7 @@
 #include "gui/panels/limits.hpp"
 #include "gui/panels/panels.hpp"
 #include "kernels/core/formatted.hpp"
+#include "kernels/core/separated.hpp"
 
 namespace monitor::gui {
 namespace {
@@ -60,11 +61,10 @@ void draw_attempts(Frame& frame) {
 void draw_step(const query::StepRow& step) {
   heading(formatted("Step {}", step.step), local_time(step.time_ns));
   fact("loss", exact(step.loss) + (step.loss_inferred ? ", inferred from the calls of backward()" : ""));
-  std::string scalars;
-  for (const query::Scalar& scalar : step.scalars) {
-    scalars += formatted("{}{} {}", scalars.empty() ? "" : ", ", printable(scalar.name), brief(scalar.value));
-  }
-  if (!scalars.empty()) fact("scalars", scalars);
+  const auto in_words = [](const query::Scalar& scalar) {
+    return printable(scalar.name) + " " + brief(scalar.value);
+  };
+  if (!step.scalars.empty()) fact("scalars", separated(std::views::transform(step.scalars, in_words)));
   fact("scanned", (step.placement == "daemon" ? "by the daemon: " : "in process: ") + step.placement_reason);
 }
 

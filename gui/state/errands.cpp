@@ -16,7 +16,7 @@ Errands::Errands(std::function<void()> wake) : wake_(std::move(wake)) {
     threads_.emplace_back([this](const std::stop_token& stop) { work(stop); });
 }
 
-void Errands::post(std::function<void()> errand) {
+void Errands::post(std::move_only_function<void()> errand) {
   const std::lock_guard lock(mutex_);
   waiting_.push_back(std::move(errand));
   ++unfinished_;
@@ -41,7 +41,7 @@ void Errands::work(const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
   while (!stop.stop_requested()) {
     if (!waiting_.empty()) {
-      const std::function<void()> errand = std::move(waiting_.front());
+      std::move_only_function<void()> errand = std::move(waiting_.front());
       waiting_.pop_front();
       lock.unlock();
       errand();

@@ -23,7 +23,7 @@ class Errands {
   // `wake` is called on one of those threads after each errand and reminder.
   explicit Errands(std::function<void()> wake);
 
-  void post(std::function<void()> errand);
+  void post(std::move_only_function<void()> errand);
   void remind(os::Clock::time_point when);
 
   // Waits until every errand is done. Returns whether any was posted since the last call.
@@ -35,7 +35,7 @@ class Errands {
   const std::function<void()> wake_;
   std::mutex mutex_;
   std::condition_variable_any changed_;
-  std::deque<std::function<void()>> waiting_;
+  std::deque<std::move_only_function<void()>> waiting_;
   std::size_t unfinished_ = 0;
   bool posted_ = false;
   std::optional<os::Clock::time_point> reminder_;
@@ -73,9 +73,9 @@ class Inquiry {
     }
     asked_ = question;
     started_ = os::Clock::now();
-    auto task = std::make_shared<std::packaged_task<Answer()>>(std::move(work));
-    pending_ = task->get_future();
-    errands.post([task] { (*task)(); });
+    std::packaged_task<Answer()> task(std::move(work));
+    pending_ = task.get_future();
+    errands.post(std::move(task));
     return answer_.get();
   }
 

@@ -113,7 +113,7 @@ const query::RunRow* Snapshot::find_run(const std::string& id_or_name) const {
   if (id_or_name.empty()) return nullptr;
   const auto found = std::find_if(runs.rbegin(), runs.rend(), [&](const query::RunRow& listed) {
     return listed.id == id_or_name || listed.name == id_or_name ||
-           std::ranges::count(listed.attempts, id_or_name, &query::AttemptRow::id) > 0;
+           std::ranges::contains(listed.attempts, id_or_name, &query::AttemptRow::id);
   });
   return found == runs.rend() ? nullptr : &*found;
 }

@@ -112,7 +112,7 @@ std::string Tunnel::run_status(const std::stop_token& stop) {
                            " status --json) </dev/null 2>&1; echo " + kEnd + "\n";
   ::send(shell_.get(), line.data(), line.size(), MSG_NOSIGNAL);  // a failure shows as the end of the output
   std::string output;
-  while (output.find(kEnd) == std::string::npos) {
+  while (!output.contains(kEnd)) {
     pollfd readable{shell_.get(), POLLIN, 0};
     if (::poll(&readable, 1, kStopCheckMs) <= 0 && !stop.stop_requested()) continue;
     std::array<char, 4096> buffer{};

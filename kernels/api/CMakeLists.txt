@@ -4,7 +4,7 @@ if(MONITOR_CUDA)
 endif()
 add_library(monitor::kernels ALIAS monitor_kernels)
 target_include_directories(monitor_kernels INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/kernels/include>)
-target_compile_features(monitor_kernels INTERFACE cxx_std_20 $<INSTALL_INTERFACE:cuda_std_20>)
+target_compile_features(monitor_kernels INTERFACE cxx_std_23 $<INSTALL_INTERFACE:cuda_std_23>)
 target_compile_options(monitor_kernels
                        INTERFACE $<INSTALL_INTERFACE:$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr>>)
 

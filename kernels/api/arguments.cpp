@@ -4,6 +4,7 @@
 #include <string>
 
 #include "kernels/core/formatted.hpp"
+#include "kernels/core/separated.hpp"
 
 namespace monitor::kernels {
 namespace {
@@ -22,10 +23,7 @@ void refuse(const Subject& subject, std::string_view cause) {
 }
 
 std::string shape_text(const Layout& layout) {
-  std::string text = "[";
-  for (int axis = 0; axis < layout.rank; ++axis)
-    text += (axis > 0 ? ", " : "") + std::to_string(layout.shape[axis]);
-  return text + "]";
+  return "[" + separated(std::views::take(layout.shape, layout.rank)) + "]";
 }
 
 void check_view(const TensorView& view, Device device, const Subject& subject) {

@@ -128,7 +128,7 @@ class Planner {
 
   // Most members are routed as the one before.
   JobList& jobs_of_member() {
-    const bool wide = std::ranges::count(slots_, DType::float64, &TensorView::dtype) > 0;
+    const bool wide = std::ranges::contains(slots_, DType::float64, &TensorView::dtype);
     if (last_pass_ == nullptr || wide != last_pass_->routing.wide || slot_of_ != last_slot_of_) {
       last_pass_ = &pass_for(routing(wide));
       last_slot_of_ = slot_of_;

@@ -58,8 +58,8 @@ Histogram expand(std::span<const BinCount> bins, double scale) {
       result.counts.push_back(0);
     }
   }
-  result.edges.insert(result.edges.end(), positive.edges.begin(), positive.edges.end());
-  result.counts.insert(result.counts.end(), positive.counts.begin(), positive.counts.end());
+  result.edges.append_range(positive.edges);
+  result.counts.append_range(positive.counts);
   return result;
 }
 

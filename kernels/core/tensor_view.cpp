@@ -48,7 +48,7 @@ std::optional<ByteExtent> byte_extent(const Layout& layout, DType dtype) {
   if (layout.rank < 0 || layout.rank > kMaxRank) return std::nullopt;
   const auto shape = std::span(layout.shape).first(layout.rank);
   if (std::ranges::any_of(shape, [](auto length) { return length < 0; })) return std::nullopt;
-  if (std::ranges::count(shape, 0) > 0) return ByteExtent{};
+  if (std::ranges::contains(shape, 0)) return ByteExtent{};
 
   constexpr std::int64_t kMaxReach = std::int64_t{1} << 56;
   std::int64_t count = 1;

@@ -7,15 +7,19 @@ namespace {
 
 template <typename Function>
 void look_up(const char* name, Function& function) {
-  constexpr unsigned kApiVersion = 12000;
+  function = reinterpret_cast<Function>(driver_function(name));
+}
+
+}  // namespace
+
+void* driver_function(const char* name) {
+  constexpr unsigned kApiVersion = 12000;  // not the toolkit's, which a driver older than it refuses
   void* address = nullptr;
   check(cudaGetDriverEntryPointByVersion(name, &address, kApiVersion, cudaEnableLegacyStream),
         "cannot use the NVIDIA driver");
   if (address == nullptr) throw DeviceError(std::string("the NVIDIA driver has no ") + name);
-  function = reinterpret_cast<Function>(address);
+  return address;
 }
-
-}  // namespace
 
 const Driver& driver() {
   static const Driver found = [] {

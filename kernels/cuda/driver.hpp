@@ -30,6 +30,9 @@ struct Driver {
 // Throws DeviceError when there is no usable driver.
 const Driver& driver();
 
+// One that the table lacks.
+void* driver_function(const char* name);
+
 void check(CUresult result, const char* what);
 
 }  // namespace monitor::kernels::cuda

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "kernels/core/formatted.hpp"
+#include "kernels/core/separated.hpp"
 #include "libmonitor/model/text.hpp"
 
 namespace monitor::model {
@@ -78,10 +79,7 @@ std::string describe_place(const Damage& damage) {
                                 parts.empty() ? " of the squared norm" : ""));
     }
   }
-  if (parts.empty()) return "spread over the whole tensor";
-  std::string text;
-  for (const std::string& part : parts) text += (text.empty() ? "" : "; ") + part;
-  return text;
+  return parts.empty() ? "spread over the whole tensor" : separated(parts, "; ");
 }
 
 bool is_concentrated(const Damage& damage) {

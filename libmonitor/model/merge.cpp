@@ -223,7 +223,7 @@ std::vector<Damage> gather_damage(Parts parts, const Coverage& coverage) {
     for (const RankStep& part : parts) {
       if (only_blamed && !std::ranges::binary_search(coverage.damaged, part.rank)) continue;
       for (const Damage& damage : part.step.damage) {
-        const bool is_new = std::ranges::count(gathered, damage.tensor, &Damage::tensor) == 0;
+        const bool is_new = !std::ranges::contains(gathered, damage.tensor, &Damage::tensor);
         if (is_new && gathered.size() < kMostTensors && !damage.tensor.starts_with(kLocalPrefix))
           gathered.push_back(damage);
       }

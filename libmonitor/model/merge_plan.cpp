@@ -73,7 +73,7 @@ class Planner {
     TensorInfo& whole = assembly.whole;
     if (whole.absent) whole = {whole.name, tensor.dtype, tensor.kind, false, whole_shape(tensor)};
     if (whole.kind != tensor.kind || whole.shape != whole_shape(tensor)) return false;
-    if (std::ranges::count(tensor.shape, 0) > 0) return true;
+    if (std::ranges::contains(tensor.shape, 0)) return true;
 
     Place place{tensor.shard_offset, tensor.shape};
     place.first.resize(tensor.shape.size());

@@ -5,6 +5,7 @@
 #include <bit>
 
 #include "kernels/core/formatted.hpp"
+#include "kernels/core/separated.hpp"
 
 namespace monitor::model {
 
@@ -64,11 +65,7 @@ std::string abridged(std::string_view text, std::size_t most_bytes) {
   return formatted("{}...{}", text.substr(0, kept), text.substr(text.size() - kept));
 }
 
-std::string bracketed(std::span<const std::int64_t> numbers) {
-  std::string list;
-  for (const std::int64_t number : numbers) list += (list.empty() ? "" : ", ") + std::to_string(number);
-  return "[" + list + "]";
-}
+std::string bracketed(std::span<const std::int64_t> numbers) { return "[" + separated(numbers) + "]"; }
 
 std::string counted(std::uint64_t count, std::string_view noun) {
   return formatted("{} {}{}", count, noun, count == 1 ? "" : "s");

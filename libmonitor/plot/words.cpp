@@ -10,6 +10,7 @@
 #include <ranges>
 
 #include "kernels/core/formatted.hpp"
+#include "kernels/core/separated.hpp"
 #include "kernels/core/tensor_view.hpp"
 
 namespace monitor::plot {
@@ -82,9 +83,7 @@ std::string grouped(std::uint64_t count) {
 }
 
 std::string shape_text(std::span<const std::int64_t> shape) {
-  std::string text;
-  for (const std::int64_t size : shape) text += formatted("{}{}", text.empty() ? "" : "×", size);
-  return text.empty() ? "scalar" : text;
+  return shape.empty() ? "scalar" : separated(shape, "×");
 }
 
 std::string local_time(std::int64_t time_ns) {

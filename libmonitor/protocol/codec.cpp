@@ -37,7 +37,7 @@ class Writer {
   void append(std::span<const T> values) {
     static_assert(std::has_unique_object_representations_v<T>);
     const auto raw = std::as_bytes(values);
-    bytes_.insert(bytes_.end(), raw.begin(), raw.end());
+    bytes_.append_range(raw);
   }
 
   std::vector<std::byte> bytes_;

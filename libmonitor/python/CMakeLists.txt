@@ -1,5 +1,5 @@
 # The package `libmonitor`, importable from python/ in the build tree.
-find_package(nanobind REQUIRED HINTS ${Python_SITELIB}/nanobind/cmake)
+find_package(nanobind 3 REQUIRED HINTS ${Python_SITELIB}/nanobind/cmake)
 find_package(dlpack REQUIRED)
 
 set(package ${PROJECT_BINARY_DIR}/python/libmonitor)

@@ -23,10 +23,7 @@ void VirtualMemory::free(void* base, std::size_t bytes) {
 }
 
 void VirtualMemory::map(void* address, std::size_t bytes, bool exportable) {
-  PFN_cuMemCreate_v10020 create = nullptr;
-  cuda::check(cudaGetDriverEntryPointByVersion("cuMemCreate", reinterpret_cast<void**>(&create), CUDA_VERSION,
-                                               cudaEnableLegacyStream),
-              "look up cuMemCreate");
+  const auto create = reinterpret_cast<PFN_cuMemCreate_v10020>(cuda::driver_function("cuMemCreate"));
   const CUmemAllocationProp properties{
       .type = CU_MEM_ALLOCATION_TYPE_PINNED,
       .requestedHandleTypes = exportable ? CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR : CU_MEM_HANDLE_TYPE_NONE,

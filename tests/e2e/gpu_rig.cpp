@@ -12,12 +12,6 @@ namespace cuda = kernels::cuda;
 
 class CudaRig : public Rig {
  public:
-  CudaRig() {
-    cuda::check(cudaGetDriverEntryPointByVersion("cuMemsetD32Async", reinterpret_cast<void**>(&set_words_),
-                                                 CUDA_VERSION, cudaEnableLegacyStream),
-                "look up cuMemsetD32Async");
-  }
-
   [[nodiscard]] monitor_device device() const override { return cuda_device(); }
   [[nodiscard]] void* stream() const override { return stream_.get(); }
 
@@ -56,7 +50,8 @@ class CudaRig : public Rig {
 
  private:
   cuda::Stream stream_ = cuda::make_stream();
-  PFN_cuMemsetD32Async_v3020 set_words_ = nullptr;
+  PFN_cuMemsetD32Async_v3020 set_words_ =
+      reinterpret_cast<PFN_cuMemsetD32Async_v3020>(cuda::driver_function("cuMemsetD32Async"));
 };
 
 }  // namespace

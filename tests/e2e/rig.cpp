@@ -12,7 +12,7 @@ std::size_t mapped_buffer_bytes(pid_t process) {
   std::ifstream maps("/proc/" + std::to_string(process) + "/maps");
   std::size_t total = 0;
   for (std::string line; std::getline(maps, line);) {
-    if (line.find("libmonitor-buffer") == std::string::npos) continue;
+    if (!line.contains("libmonitor-buffer")) continue;
     total += std::stoull(line.substr(line.find('-') + 1), nullptr, 16) - std::stoull(line, nullptr, 16);
   }
   return total;
@@ -56,7 +56,7 @@ std::vector<query::StepRow> all_steps(const query::Client& reader, const std::st
   for (;;) {
     const auto page = reader.steps(run, {.after = rows.empty() ? 0 : rows.back().sequence});
     if (page.empty()) return rows;
-    rows.insert(rows.end(), page.begin(), page.end());
+    rows.append_range(page);
   }
 }
 

@@ -169,7 +169,7 @@ TEST_CASE("a daemon that was asked for gives way when the card fills up, and ret
   const auto reason_becomes = [&](const std::string& wanted) {
     return eventually([&] {
       run.step({{rig->tensor("g", gradient.get(), {4})}}, {.stream = rig->stream()});
-      return rig->reader.status().runs.at(0).reason.value_or("").find(wanted) != std::string::npos;
+      return rig->reader.status().runs.at(0).reason.value_or("").contains(wanted);
     });
   };
   REQUIRE(reason_becomes("the daemon maps"));

@@ -6,6 +6,7 @@
 #include "daemon/config/config.hpp"
 #include "daemon/history/to_rows.hpp"
 #include "daemon/rules/scale_log.hpp"
+#include "kernels/core/separated.hpp"
 #include "kernels/cpu/damage.hpp"
 #include "kernels/cpu/scan.hpp"
 #include "libmonitor/model/merge.hpp"
@@ -73,11 +74,7 @@ std::string_view take_part(std::string_view& rest, std::string_view marker) {
   return part;
 }
 
-std::string joined(const std::vector<std::string>& parts) {
-  std::string all = parts.front();
-  for (const std::string& part : std::span(parts).subspan(1)) (all += kMarker) += part;
-  return all;
-}
+std::string joined(const std::vector<std::string>& parts) { return separated(parts, kMarker); }
 
 const model::Schema& sample_schema() {
   static const model::Schema schema{

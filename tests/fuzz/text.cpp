@@ -9,7 +9,7 @@ namespace {
 // The loader opens what the keys that end in _file name. Escapes and UTF-16 could spell those and their
 // paths.
 bool may_leave_its_folder(std::string_view text) {
-  const auto has = [&](std::string_view part) { return text.find(part) != std::string_view::npos; };
+  const auto has = [&](std::string_view part) { return text.contains(part); };
   return has("\\") || has({"\0", 1}) || (has("_file") && (has("/") || has("..")));
 }
 

@@ -55,7 +55,7 @@ PLATFORM_TEST("every operation gives the correctly rounded result, special value
   Values second;
   for (const double a : samples) {
     first.insert(first.end(), samples.size(), a);
-    second.insert(second.end(), samples.begin(), samples.end());
+    second.append_range(samples);
   }
   for (const DType dtype : kDTypes) {
     CAPTURE(name_of(dtype));

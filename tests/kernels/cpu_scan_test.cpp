@@ -1,5 +1,6 @@
 // What only the CPU back end promises.
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <atomic>

@@ -26,7 +26,7 @@ void Work::add(const Tensor& tensor) {
   if (producer_ == nullptr) {
     producer_ = tensor.producer;
     stream_ = tensor.stream;
-  } else if (tensor.stream != stream_ && std::ranges::count(other_streams_, tensor.stream) == 0) {
+  } else if (tensor.stream != stream_ && !std::ranges::contains(other_streams_, tensor.stream)) {
     check(monitor_stream_follow(device_.index, stream_, tensor.stream));
     other_streams_.push_back(tensor.stream);
   }

@@ -17,8 +17,7 @@ std::vector<std::string> worker_mappings(const Rig& rig) {
   std::ifstream maps("/proc/" + std::to_string(rig.sandbox.worker_pids().at(0)) + "/maps");
   std::vector<std::string> found;
   for (std::string line; std::getline(maps, line);) {
-    if (line.find("libmonitor-buffer") != std::string::npos)
-      found.push_back(line.substr(line.find(' ') + 1, 4));
+    if (line.contains("libmonitor-buffer")) found.push_back(line.substr(line.find(' ') + 1, 4));
   }
   return found;
 }
