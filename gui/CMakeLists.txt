@@ -1,5 +1,5 @@
 find_package(CLI11 REQUIRED)
-find_package(glfw3 3.4 REQUIRED)
+find_package(glfw3 3.5 REQUIRED)
 # FindPNG and FindOpenGL insist on development files that the dashboard does not use.
 find_library(PNG_LIBRARY png16 REQUIRED)
 find_library(GL_LIBRARY GL REQUIRED)
