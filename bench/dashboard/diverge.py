@@ -22,7 +22,7 @@ TEXT = torch.frombuffer(bytearray(SOURCE), dtype=torch.uint8).long()
 def train(name: str, stretches: list[range], creeps: bool) -> None:
     torch.manual_seed(int(creeps))
     sizes = {"vocab_size": 256, "n_positions": 32, "n_embd": 48, "n_layer": 4, "n_head": 4}
-    model = GPT2LMHeadModel(GPT2Config.from_dict({**sizes, "bos_token_id": 0, "eos_token_id": 0}))  # type: ignore[no-untyped-call]
+    model = GPT2LMHeadModel(GPT2Config.from_dict({**sizes, "bos_token_id": 0, "eos_token_id": 0}))
     optimizer = torch.optim.AdamW(model.parameters(), RATE, fused=True)
     scale = 2.0**16
     for steps in stretches:

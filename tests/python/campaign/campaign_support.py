@@ -34,7 +34,8 @@ def sized(quick, long):
 
 def shared_array(shape):
     """Float32 zeros in the library's shared memory, which is what the daemon can scan."""
-    library, address, size = ctypes.CDLL(_native.library_path()), ctypes.c_void_p(), math.prod(shape)
+    library = ctypes.CDLL(os.fsdecode(_native.library_path()))
+    address, size = ctypes.c_void_p(), math.prod(shape)
     assert library.monitor_host_alloc(ctypes.c_size_t(4 * size), ctypes.byref(address)) == 0
     memory = (ctypes.c_float * size).from_address(address.value)
     weakref.finalize(memory, library.monitor_host_free, address)

@@ -27,7 +27,8 @@ def train(count):
         assert run.wait_verdict().grad_norm == 2 * steps
 def share(size=32):
     global gradient
-    library, address = ctypes.CDLL(libmonitor._native.library_path()), ctypes.POINTER(ctypes.c_double)()
+    library = ctypes.CDLL(os.fsdecode(libmonitor._native.library_path()))
+    address = ctypes.POINTER(ctypes.c_double)()
     assert library.monitor_host_alloc(ctypes.c_size_t(size), ctypes.byref(address)) == 0
     gradient = numpy.ctypeslib.as_array(address, (4,))
 gradient = numpy.zeros(4)
@@ -167,7 +168,7 @@ class CRun:
     )
 
     def __init__(self, name, **options):
-        self._library = ctypes.CDLL(_native.library_path())
+        self._library = ctypes.CDLL(os.fsdecode(_native.library_path()))
         self._library.monitor_last_error.restype = ctypes.c_char_p
         self._run = ctypes.c_void_p()
         given = self.Options(ctypes.sizeof(self.Options), name, **options)

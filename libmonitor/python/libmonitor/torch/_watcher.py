@@ -250,7 +250,7 @@ class Loop(_hooks.Listener):
     def _close_after(self, owners: Iterable[object]) -> None:
         for owner in owners:
             self._finalizers[owner] = finalizer = weakref.finalize(owner, self._close_if_abandoned)
-            finalizer.atexit = False  # type: ignore[misc]
+            finalizer.atexit = False
 
     def _close_if_abandoned(self) -> None:
         if self in _hooks.listeners and self.is_abandoned():
