@@ -14,12 +14,12 @@ int main(void) {
   const int64_t shape[] = {3};
   const monitor_view tensor = {.data = bytes, .dtype = MONITOR_FLOAT8_E4M3, .rank = 1, .shape = shape};
 
-  monitor_scan_plan* plan = NULL;
+  monitor_scan_plan* plan = nullptr;
   monitor_scan_sizes sizes;
   check(monitor_scan_plan_create(&tensor, 1, tensor.device, &plan));
   check(monitor_scan_plan_sizes(plan, &sizes));
   void* output = malloc(sizes.output_bytes);
-  check(monitor_scan(plan, output, sizes.output_bytes, NULL));
+  check(monitor_scan(plan, output, sizes.output_bytes, nullptr));
 
   monitor_tensor_scan result;
   monitor_scan_figures figures;

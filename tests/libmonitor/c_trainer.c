@@ -7,7 +7,7 @@ monitor_result train_in_c(monitor_verdict verdicts[2], monitor_scaler* scaler) {
   const int64_t shape[1] = {2};
   const monitor_tensor tensor = {.name = "w", .data = gradient, .rank = 1, .shape = shape};
   const monitor_run_options options = {.size = sizeof options, .name = "from C"};
-  monitor_run* run = NULL;
+  monitor_run* run = nullptr;
   monitor_result result = monitor_open(&options, &run);
   for (int step = 0; step < 2 && result == MONITOR_OK; ++step) {
     const monitor_step_info info = {.size = sizeof info,
