@@ -76,6 +76,7 @@ __device__ uint4 gather_vector(std::int64_t first, std::uint32_t inside) {
   Bits gathered[kPerVector] = {};
   // A row at a time. In each round all loads are in flight together.
   for (int done = 0; (inside >> done) != 0;) {
+    asm volatile("");  // or the compiler would make a copy for dense tensors, and the hot loop would spill
     const Row row = task.dense ? Row{first, kPerVector} : row_at<kOffset>(first + done);
     const Bits* start = data + row.start - done * stride;
     const std::uint32_t run = inside & ((2U << row.rest) - 1) << done;
