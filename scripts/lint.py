@@ -5,6 +5,7 @@ import os
 import shlex
 import subprocess
 import sys
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -12,7 +13,19 @@ ROOT = Path(__file__).resolve().parent.parent
 COMPILED = {".c", ".cpp", ".cu"}
 FORMATTED = COMPILED | {".h", ".hpp", ".cuh"}
 PYTHON = {".py", ".pyi"}
-CUDA_HEADERS = Path(sys.prefix) / "cuda/include"
+CUDA = Path(sys.prefix) / "cuda"
+# Parsing these anew for each file would take half of clang-tidy's time.
+PRECOMPILED = [
+    "algorithm",
+    "chrono",
+    "cmath",
+    "filesystem",
+    "format",
+    "functional",
+    "map",
+    "memory",
+    "ranges",
+]
 
 
 def project_files() -> list[Path]:
@@ -21,15 +34,10 @@ def project_files() -> list[Path]:
     return [ROOT / name for name in names.split("\0") if (ROOT / name).is_file()]
 
 
-def as_clang_cuda(nvcc_command: str, build: Path) -> list[str]:
-    """The flags with which clang parses a CUDA file. It knows none of nvcc's but the preprocessor's."""
-    flags = ["-xcuda", "-std=c++23", "--cuda-host-only", "-nocudalib", "-Wno-unknown-cuda-version"]
-    flags += [f"--cuda-path={CUDA_HEADERS.parent}", f"-isystem{CUDA_HEADERS}", f"-isystem{CUDA_HEADERS}/cccl"]
-    # clang includes this header of cuRAND in every CUDA file, and the project has no other use for cuRAND.
-    (build / "lint").mkdir(exist_ok=True)
-    (build / "lint/curand_mtgp32_kernel.h").touch()
-    flags.append(f"-isystem{build}/lint")
-    words = iter(shlex.split(nvcc_command))
+def preprocessor_flags(command: str) -> list[str]:
+    """The others mean nothing to clang-tidy, which does not even know nvcc's."""
+    flags = []
+    words = iter(shlex.split(command))
     for word in words:
         if word == "-isystem":
             flags += [word, next(words)]
@@ -38,22 +46,39 @@ def as_clang_cuda(nvcc_command: str, build: Path) -> list[str]:
     return flags
 
 
-def tidy_commands(build: Path, files: list[Path]) -> list[list[str]]:
+def language_flags(scratch: Path) -> dict[str, list[str]]:
+    """How clang parses the files of each suffix. They need the files that this writes into `scratch`."""
+    toolchain = [
+        f"--gcc-toolchain={sys.prefix}",
+        f"--target={os.environ['HOST']}",
+        f"--sysroot={os.environ['CONDA_BUILD_SYSROOT']}",
+    ]
+    cpp = [*toolchain, "-std=c++23"]
+    precompiled = str(scratch / "standard.pch")
+    subprocess.run(
+        ["clang++-22", *cpp, "-fpch-instantiate-templates", "-xc++-header", "-", "-o", precompiled],
+        input="".join(f"#include <{name}>\n" for name in PRECOMPILED),
+        text=True,
+        check=True,
+    )
+    # clang includes this header of cuRAND in every CUDA file, and the project has no other use for cuRAND.
+    (scratch / "curand_mtgp32_kernel.h").touch()
+    cuda = ["-xcuda", "--cuda-host-only", "-nocudalib", "-Wno-unknown-cuda-version", f"--cuda-path={CUDA}"]
+    cuda += [f"-isystem{folder}" for folder in (CUDA / "include", CUDA / "include/cccl", scratch)]
+    return {".c": [*toolchain, "-std=c23"], ".cpp": [*cpp, "-include-pch", precompiled], ".cu": cpp + cuda}
+
+
+def tidy_commands(build: Path, files: list[Path], scratch: Path) -> list[list[str]]:
     """Headers are checked through the files that include them."""
     entries = json.loads((build / "compile_commands.json").read_text())
     compiled = {Path(entry["file"]): entry["command"] for entry in entries}
-    toolchain = [
-        f"--extra-arg=--gcc-toolchain={sys.prefix}",
-        f"--extra-arg=--target={os.environ['HOST']}",
-        f"--extra-arg=--sysroot={os.environ['CONDA_BUILD_SYSROOT']}",
-    ]
+    language = language_flags(scratch)
     commands = []
     for file in files:
         if file in compiled:
-            cuda = file.suffix == ".cu"
-            flags = ["--", *as_clang_cuda(compiled[file], build)] if cuda else ["-p", str(build)]
-            commands.append(["clang-tidy", "--quiet", *toolchain, str(file), *flags])
-        elif file.suffix in COMPILED:
+            flags = language[file.suffix] + preprocessor_flags(compiled[file])
+            commands.append(["clang-tidy", "--quiet", str(file), "--", *flags])
+        else:
             print(f"lint: {file} is not part of this build, so clang-tidy skips it")
     return commands
 
@@ -76,9 +101,10 @@ def main() -> None:
         commands += [["ruff", "check", *python], ["ruff", "format", "--diff", *python]]
     if typed := [name for name in python if not Path(name).is_relative_to(ROOT / "tests")]:
         commands.append(["mypy", *typed])
-    commands += tidy_commands(Path(sys.argv[1]), files)
 
-    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        if units := [file for file in files if file.suffix in COMPILED]:
+            commands += tidy_commands(Path(sys.argv[1]), units, Path(scratch))
         failures = list(pool.map(passes, commands)).count(False)
     print(f"lint: {failures} of {len(commands)} checks found something")
     sys.exit(1 if failures else 0)
