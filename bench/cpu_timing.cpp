@@ -1,6 +1,7 @@
 #include "bench/cpu_timing.hpp"
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <chrono>
 #include <cstdint>
@@ -14,7 +15,8 @@
 namespace monitor::bench {
 namespace {
 
-using Line = std::uint64_t __attribute__((vector_size(64)));
+// Not one vector type: where that is wider than the CPU's registers, the compiler keeps it in memory.
+using Line = std::array<std::uint64_t, 8>;
 
 std::atomic<std::uint64_t> read_sink;  // keeps the loads alive
 
@@ -27,9 +29,12 @@ std::uint64_t read(std::span<const std::byte> bytes, std::size_t streams) {
   Line seen{};
   for (std::size_t at = 0; at < length; at += sizeof(Line)) {
     for (std::size_t stream = 0; stream < streams; ++stream) {
-      Line line;
-      std::memcpy(&line, bytes.data() + stream * length + at, sizeof(Line));
-      seen ^= line;
+      const std::byte* const line = bytes.data() + stream * length + at;
+      for (std::size_t word = 0; word < seen.size(); ++word) {
+        std::uint64_t bits = 0;
+        std::memcpy(&bits, line + word * sizeof(bits), sizeof(bits));
+        seen[word] ^= bits;
+      }
     }
   }
   return seen[0] ^ seen[1] ^ seen[2] ^ seen[3] ^ seen[4] ^ seen[5] ^ seen[6] ^ seen[7];

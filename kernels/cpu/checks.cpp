@@ -9,24 +9,29 @@ namespace monitor::kernels::cpu {
 namespace {
 
 constexpr std::uint64_t kTilesPerTask = 1024;
+constexpr std::size_t kLineBytes = 64;
 
-using Line [[gnu::vector_size(64)]] = std::uint64_t;
+// Wider than the CPU's registers, a vector would be kept in memory. A plain loop would lose its prefetches.
+using WholeLine [[gnu::vector_size(kLineBytes)]] = std::uint64_t;
+using HalfLine [[gnu::vector_size(kLineBytes / 2)]] = std::uint64_t;
 
-template <std::size_t kStreams, std::size_t kAheadBytes>
+template <typename Vector, std::size_t kStreams, std::size_t kAheadBytes>
 [[gnu::always_inline]] inline bool find_in_streams(WordTest test, const std::byte* data, std::size_t bytes) {
-  const std::size_t stream_bytes = bytes / (kStreams * sizeof(Line)) * sizeof(Line);
-  Line line_marks{};
-  for (std::size_t at = 0; at < stream_bytes; at += sizeof(Line)) {
+  const std::size_t stream_bytes = bytes / (kStreams * kLineBytes) * kLineBytes;
+  Vector vector_marks{};
+  for (std::size_t at = 0; at < stream_bytes; at += kLineBytes) {
     for (std::size_t stream = 0; stream < kStreams; ++stream) {
-      const std::byte* next = data + stream * stream_bytes + at;
-      if constexpr (kAheadBytes > 0) __builtin_prefetch(next + kAheadBytes);
-      Line line;
-      std::memcpy(&line, next, sizeof(line));
-      test.mark(line, line_marks);
+      const std::byte* line = data + stream * stream_bytes + at;
+      if constexpr (kAheadBytes > 0) __builtin_prefetch(line + kAheadBytes);
+      for (std::size_t part = 0; part < kLineBytes; part += sizeof(Vector)) {
+        Vector words;
+        std::memcpy(&words, line + part, sizeof(words));
+        test.mark(words, vector_marks);
+      }
     }
   }
   std::uint64_t marks = 0;
-  for (std::size_t word = 0; word < sizeof(Line) / sizeof(marks); ++word) marks |= line_marks[word];
+  for (std::size_t word = 0; word < sizeof(Vector) / sizeof(marks); ++word) marks |= vector_marks[word];
   std::size_t at = kStreams * stream_bytes;
   for (std::uint64_t word = 0; at + sizeof(word) <= bytes; at += sizeof(word)) {
     std::memcpy(&word, data + at, sizeof(word));
@@ -39,12 +44,15 @@ template <std::size_t kStreams, std::size_t kAheadBytes>
 }
 
 // A Xeon core keeps more of its memory's bandwidth busy when it follows many streams, and when it asks for
-// the next page's lines itself. That costs an EPYC core a sixth of the read ceiling.
+// the next page's lines itself. That costs an EPYC core, with AVX-512 or without, a tenth or more of it.
 MONITOR_CLONED bool find_in_run(WordTest test, const std::byte* data, std::size_t bytes) {
 #ifdef __x86_64__
-  if (__builtin_cpu_is("amd")) return find_in_streams<2, 0>(test, data, bytes);
+  if (__builtin_cpu_supports("avx512f")) {
+    return __builtin_cpu_is("amd") ? find_in_streams<WholeLine, 2, 0>(test, data, bytes)
+                                   : find_in_streams<WholeLine, 8, 1024>(test, data, bytes);
+  }
 #endif
-  return find_in_streams<8, 1024>(test, data, bytes);
+  return find_in_streams<HalfLine, 4, 0>(test, data, bytes);
 }
 
 bool find_in_patch(WordTest test, const Patch& patch) {
