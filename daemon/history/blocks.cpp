@@ -95,8 +95,10 @@ std::size_t checked(std::size_t result) {
 // The checksum does not cover the size in the header, so memory is taken only as the content needs it.
 std::string decompress(std::string_view block) {
   constexpr std::size_t kUsualBytes = std::size_t{4} << 20;
+  constexpr std::size_t kBestRatio = ZSTD_BLOCKSIZE_MAX / 4;  // a run of one byte takes 4 to write
   const auto size = ZSTD_getFrameContentSize(block.data(), block.size());
-  if (size > kMaxBlockBytes) throw std::runtime_error("a block has no valid header");
+  if (size > std::min(kMaxBlockBytes, kBestRatio * block.size()))
+    throw std::runtime_error("a block has no valid header");
   thread_local const std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)> context(ZSTD_createDCtx(),
                                                                                   ZSTD_freeDCtx);
   for (std::size_t room = kUsualBytes + 16 * block.size();; room *= 8) {

@@ -2,6 +2,7 @@
 
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>
+#include <catch2/matchers/catch_matchers_string.hpp>
 #include <cmath>
 #include <random>
 
@@ -46,6 +47,14 @@ TEST_CASE("a detail block gives back every partial and bin, bit for bit") {
   CHECK_THROWS(history::DetailBlock(history::compress(entries)).read({.sequence = 41}, true));
   block[block.size() / 2] ^= 1;
   CHECK_THROWS(history::DetailBlock(block));
+}
+
+TEST_CASE("a block may compress as far as zstd can, and may claim no more") {
+  CHECK_NOTHROW(history::DetailBlock(history::compress(std::string(16 << 20, '\0'))));
+
+  std::string claim = history::compress(std::string(1 << 17, '\0'));
+  claim.replace(5, 4, 4, '\x7f');  // its size, after the magic number and the flags
+  CHECK_THROWS_WITH(history::DetailBlock(claim), "a block has no valid header");
 }
 
 // Steps that go back, leave gaps, overflow, are skipped and lack a loss or a gradient.
