@@ -45,13 +45,13 @@ dependencies:
       - jax==0.12.*
       - optax==0.2.*
       - tensorboard==2.*
+      - pytest==9.*
       - ruff==0.17.*
       - mypy==2.*
   - numpy=2
   - pytorch-cpu=2.14
   - catch2=3.16
   - nlohmann_json=3.12  # a parser other than the one that wrote the text
-  - pytest=9
   - pandas=3
   - jsonschema=4
   - pyyaml=6

@@ -7,6 +7,7 @@ from torch_support import (
     finite_or_none,
     loss_of,
     make_model,
+    near,
     norm_of,
     on_each_device,
     sgd,
@@ -52,7 +53,7 @@ def test_the_trainer_records_unclipped_norms_and_its_loggers_get_them(device, tm
     logged, monitor = [], MonitorCallback(f"trainer on {device}")
     model = trained(Logger(), monitor)  # in the order in which the Trainer puts TensorBoard and W&B
     steps = libmonitor.history(monitor.run)
-    norms = pytest.approx([finite_or_none(entry["grad_norm"]) for entry in logged], rel=1e-5)
+    norms = near([finite_or_none(entry["grad_norm"]) for entry in logged], rel=1e-5)
     assert steps["step"] == [1, 2, 3, 4]
     assert steps["grad_norm"] == norms
     assert [finite_or_none(entry["monitor/grad_norm"]) for entry in logged] == norms

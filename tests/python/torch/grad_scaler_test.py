@@ -13,6 +13,7 @@ from torch_support import (
     finite_or_none,
     loss_of,
     make_model,
+    near,
     norm_of,
     on_each_device,
     sgd,
@@ -83,7 +84,7 @@ def test_clipping_equals_pytorchs_to_rounding(device, fused):
         theirs.step(their_optimizer)
         theirs.update()
         step(model, optimizer, ours, factor)
-        assert finite_or_none(ours.grad_norm) == pytest.approx(finite_or_none(norm), rel=1e-5)
+        assert [finite_or_none(ours.grad_norm)] == near([finite_or_none(norm)], rel=1e-5)
         assert_same_weights(model, reference, rtol=1e-5, atol=1e-7)
 
 

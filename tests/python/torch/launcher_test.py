@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from torch_support import finite_or_none, on_each_device, tensors_of
+from torch_support import finite_or_none, near, on_each_device, tensors_of
 
 import libmonitor
 
@@ -58,7 +58,7 @@ def test_with_accumulation_ddp_compile_and_float16_the_norm_is_clip_grad_norms(d
     seen, steps = [json.loads(output.splitlines()[-1]) for output in outputs], libmonitor.history(name)
     assert [norm is None for norm in steps["grad_norm"]] == [step == 2 for step in range(6)]
     for rank in range(2):
-        assert steps["grad_norm"] == pytest.approx(list(map(finite_or_none, seen[rank]["norms"])), rel=1e-5)
+        assert steps["grad_norm"] == near(map(finite_or_none, seen[rank]["norms"]), rel=1e-5)
         assert libmonitor.history(f"{name}@{rank}")["loss"] == pytest.approx(seen[rank]["losses"])
     assert list(tensors_of(name)) == ["0.weight", "0.bias", "2.weight", "2.bias"]
 

@@ -57,3 +57,8 @@ def assert_same_weights(model, reference, rtol=0.0, atol=0.0):
 
 def finite_or_none(norm):
     return float(norm) if math.isfinite(norm) else None
+
+
+def near(figures, rel):
+    """As pytest.approx, which takes no None beside a relative tolerance."""
+    return [None if figure is None else pytest.approx(figure, rel=rel) for figure in figures]

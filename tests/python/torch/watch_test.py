@@ -12,6 +12,7 @@ from torch_support import (
     finite_or_none,
     loss_of,
     make_model,
+    near,
     norm_of,
     on_each_device,
     sgd,
@@ -60,7 +61,7 @@ def test_float16_training_is_recorded_once_a_step_and_keeps_its_bits(device, fus
     assert steps["lr"] == [0.01] * 12
     assert steps["loss_inferred"] == [True] * 12
     for column, values in seen.items():
-        assert steps[column] == pytest.approx(values, rel=1e-5), column
+        assert steps[column] == near(values, rel=1e-5), column
 
 
 @on_each_device
@@ -198,7 +199,7 @@ def test_weight_figures_are_exact_for_small_tensors_and_close_for_large_ones(dev
     assert run.weights().keys() == norms.keys()
     steps = steps_of(run)
     old_norm = math.hypot(*(weight.norm().item() for weight in before.values()))
-    assert steps["weight_norm"] == pytest.approx([None, math.hypot(*norms.values()), None], rel=0.05)
+    assert steps["weight_norm"] == near([None, math.hypot(*norms.values()), None], rel=0.05)
     assert steps["update_ratio"][1] == pytest.approx(math.hypot(*updates.values()) / old_norm, rel=0.05)
 
 
