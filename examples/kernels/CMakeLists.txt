@@ -12,6 +12,7 @@ add_executable(kernels-on-host on_host.cpp)
 target_link_libraries(kernels-on-host PRIVATE monitor::kernels)
 
 add_executable(kernels-from-c from_c.c)
+target_compile_features(kernels-from-c PRIVATE c_std_23)
 target_link_libraries(kernels-from-c PRIVATE monitor::monitor)
 
 if(TARGET CUDA::cudart_static)
