@@ -7,6 +7,9 @@ option(MONITOR_PYTHON "Build the Python package" ON)
 option(MONITOR_TESTS "Build the tests, examples and benchmarks" ON)
 set(MONITOR_SANITIZE "" CACHE STRING "What to pass to -fsanitize=")
 
+# SQLiteCpp's package sets this too late for a first configuration, and the second would rebuild everything.
+set(THREADS_PREFER_PTHREAD_FLAG ON)
+
 include(cmake/targets.cmake)
 if(MONITOR_CUDA)
   include(cmake/cuda.cmake)
