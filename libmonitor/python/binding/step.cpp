@@ -81,15 +81,15 @@ void Step::describe_tensors(const Members& members) {
   tensors_.reserve(members.list().size());
   for (const Member& member : members.list()) {
     if (work_.on_gpu() && member.tensor.data != nullptr && is_host_counter(member)) continue;
-    const monitor_view view = member.tensor.view(member.label);
-    const monitor_device device = view.data != nullptr ? view.device : work_.device();
-    if (!same_device(device, work_.device())) {
+    const Tensor& from = member.tensor;
+    const monitor_dtype dtype = from.checked_dtype(member.label);
+    if (from.data != nullptr && !same_device(from.device, work_.device())) {
       member.label.refuse(nb::exception_type::value_error,
                           "it is on another device than the rest of the step; open a run for each device");
     }
-    work_.add(member.tensor);
-    tensors_.push_back(
-        {member.label.name, view.data, device, view.dtype, member.kind, view.rank, view.shape, view.strides});
+    work_.add(from);
+    tensors_.emplace_back(member.label.name, from.data, work_.device(), dtype, member.kind, from.rank,
+                          from.shape.data(), from.strides.data());
     if (member.place != nullptr) describe_place(member, tensors_.back());
   }
   info_.tensors = tensors_.data();

@@ -61,7 +61,8 @@ struct Tensor {
   // Makes a complex tensor a real one with a last axis of two, and leaves others.
   void split_complex(const Label& label);
 
-  // These refuse any dtype but the six. They point into this object.
+  // These refuse any dtype but the six. The views point into this object.
+  [[nodiscard]] monitor_dtype checked_dtype(const Label& label) const;
   [[nodiscard]] monitor_view view(const Label& label) const;
   [[nodiscard]] monitor_mutable_view mutable_view(const Label& label) const;
   // The memory of a dense, writable tensor of exactly this size, whatever its dtype.
