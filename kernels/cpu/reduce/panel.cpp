@@ -50,6 +50,29 @@ void find_ranges(const Panel& panel, Ranges& ranges) {
   }
 }
 
+template <bool kSmallest>
+void find_bests_as(const Panel& panel, Bests& bests) {
+  for (std::size_t lane = 0; lane < panel.lanes; lane += kStep) {
+    Doubles best = hn::LoadU(kDoubles, panel.values + lane);
+    Doubles best_row = hn::Zero(kDoubles);
+    Doubles this_row = best_row;
+    auto has_nan = hn::IsNaN(best);
+    for (std::size_t row = 1; row < panel.rows; ++row) {
+      const Doubles x = hn::LoadU(kDoubles, panel.values + row * panel.pitch + lane);
+      this_row += hn::Set(kDoubles, 1);
+      best_row = hn::IfThenElse(kSmallest ? hn::Lt(x, best) : hn::Gt(x, best), this_row, best_row);
+      best = kSmallest ? hn::Min(best, x) : hn::Max(best, x);
+      has_nan = hn::Or(has_nan, hn::IsNaN(x));
+    }
+    hn::StoreU(hn::IfThenElse(has_nan, hn::NaN(kDoubles), best), kDoubles, &bests.value[lane]);
+    hn::StoreU(hn::IfThenZeroElse(has_nan, best_row), kDoubles, &bests.row[lane]);
+  }
+}
+
+void find_bests(const Panel& panel, bool smallest, Bests& bests) {
+  (smallest ? find_bests_as<true> : find_bests_as<false>)(panel, bests);
+}
+
 // `count` is not 0. The last vector overlaps those before it.
 template <bool kSmallest, typename Real, typename Tag>
 std::size_t find_best_by(Tag tag, const Real* values, std::size_t count) {
@@ -113,7 +136,7 @@ void sum_powers(const Panel& panel, LaneSums& sums) {
   }
 }
 
-constexpr PanelLoops kLoops{widen,         find_ranges,  find_best<float>, find_best<double>,
+constexpr PanelLoops kLoops{widen,         find_ranges,  find_bests, find_best<float>, find_best<double>,
                             sum_powers<2>, sum_powers<4>};
 
 }  // namespace

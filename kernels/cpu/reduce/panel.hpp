@@ -28,6 +28,11 @@ struct Ranges {
   Lanes min, max;
 };
 
+// The greatest or least value of each lane, and its first row. A lane that holds a NaN gets NaN and row 0.
+struct Bests {
+  Lanes value, row;
+};
+
 // Of x * scale, about the origin. The caller sets those two.
 struct LaneSums {
   Lanes scale, origin, s1, s2, s3, s4;
@@ -36,6 +41,7 @@ struct LaneSums {
 struct PanelLoops {
   void (*widen)(const std::byte* first, DType dtype, std::int64_t stride, std::size_t count, double* out);
   void (*find_ranges)(const Panel& panel, Ranges& ranges);
+  void (*find_bests)(const Panel& panel, bool smallest, Bests& bests);
   // These two give the place of the first NaN, or else of the first greatest or least value. They need no
   // panel.
   std::size_t (*find_best_float)(const float* values, std::size_t count, bool smallest);

@@ -4,11 +4,10 @@
 #include "kernels/cpu/reduce/reduce.hpp"
 
 #include <algorithm>
-#include <cstring>
-#include <memory>
 #include <span>
 #include <vector>
 
+#include "kernels/core/element.hpp"
 #include "kernels/cpu/parallel.hpp"
 #include "kernels/cpu/reduce/panel.hpp"
 
@@ -73,20 +72,22 @@ struct Source {
     const auto [offset, index] = reduction.reduced.offsets_of(element);
     const int size = size_of(reduction.dtype);
     const std::byte* address = reduction.data + (reduction.kept.offsets_of(result)[kOffset] + offset) * size;
-    Extreme extreme{key, static_cast<std::uint64_t>(index)};
-    with_dtype(reduction.dtype, [&](auto type) { std::memcpy(&extreme.bits, address, size_of(type())); });
-    return extreme;
+    const auto bits = with_dtype(reduction.dtype, [&](auto type) -> std::uint64_t {
+      return *reinterpret_cast<const typename Element<type()>::Bits*>(address);
+    });
+    return {key, static_cast<std::uint64_t>(index), bits};
   }
 
-  // Looks for `best` among a result's values, which begin in this lane and lie `step` apart.
-  void search(std::size_t lane, std::size_t step, double best, const ExtremeGoal& goal,
+  // Looks for `best` among a result's values, which begin in this lane and lie `step` apart, from number
+  // `from` on.
+  void search(std::size_t lane, std::size_t step, std::uint64_t from, double best, const ExtremeGoal& goal,
               Extreme& found) const {
     const double key = goal.smallest ? -best : best;
     if (outranks(found.key, key)) return;
     const IndexedWalk& walk = reduction.reduced;
     const auto [first, count] = elements;
     if (!wins(key, lowest_index_bound(walk, first, first + count - 1), found.key, found.index)) return;
-    for (std::uint64_t i = 0; i < count; ++i) {
+    for (std::uint64_t i = from; i < count; ++i) {
       const double value = panel.values[lane + i * step];
       if (value != best && !is_not_a_number(value)) continue;
       found = merge(found, extreme_at(key, results.first + lane, first + i));
@@ -97,10 +98,11 @@ struct Source {
 };
 
 void add_across(const Source& source, const ExtremeGoal& goal, std::span<Extreme> found) {
-  source.loops.find_ranges(source.panel, source.work.ranges);
-  const Lanes& bests = goal.smallest ? source.work.ranges.min : source.work.ranges.max;
+  Bests bests;
+  source.loops.find_bests(source.panel, goal.smallest, bests);
   for (std::size_t lane = 0; lane < found.size(); ++lane) {
-    source.search(lane, source.panel.pitch, bests[lane], goal, found[lane]);
+    source.search(lane, source.panel.pitch, static_cast<std::int64_t>(bests.row[lane]), bests.value[lane],
+                  goal, found[lane]);
   }
 }
 
@@ -118,7 +120,7 @@ Statistics range_of_panel(const Source& source) {
 
 void add_along(const Source& source, const ExtremeGoal& goal, Extreme& found) {
   const Statistics range = range_of_panel(source);
-  source.search(0, 1, goal.smallest ? range.min : range.max, goal, found);
+  source.search(0, 1, 0, goal.smallest ? range.min : range.max, goal, found);
 }
 
 // Prepares a lane for summing values of this range, about one of them. Returns their unit.
