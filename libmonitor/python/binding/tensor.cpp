@@ -25,7 +25,7 @@ constexpr std::array<NamedDType, 6> kDTypes{{{kDLFloat, 32, MONITOR_FLOAT32},
                                              {kDLFloat8_e4m3fn, 8, MONITOR_FLOAT8_E4M3},
                                              {kDLFloat8_e5m2, 8, MONITOR_FLOAT8_E5M2}}};
 
-// Not an optional, which the compiler builds bytewise and then reads whole: that stall is 13 ns a tensor.
+// Not an optional, which the compiler builds bytewise and then reads whole, stalling for each tensor.
 const NamedDType* named(DLDataType element) {
   for (const NamedDType& each : kDTypes) {
     if (element.code == each.code && element.bits == each.bits && element.lanes == 1) return &each;
