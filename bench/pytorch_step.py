@@ -22,7 +22,8 @@ from libmonitor.torch import GradScaler, Watcher, _hooks, watch
 
 Work = Callable[[], object]
 WARM_UP_S = 0.6  # lets the daemon's worker start and map the memory
-TRAINING_ROUNDS = 14
+PLACEMENT_TURNS = 15
+TRAINING_STEPS = 70  # watched, and as many plain
 
 
 class Idle(torch.optim.Optimizer):
@@ -97,6 +98,22 @@ def histograms(gradients: list[Tensor]) -> None:
         finite.histc(64, finite.min().item(), finite.max().item()).cpu()
 
 
+def both_placements(bench: Bench, model: nn.Module, optimizer: Idle) -> tuple[float, float, str]:
+    """They take turns, since a long scan's time drifts by a good part of their difference."""
+    runs, samples = [], dict[_hooks.Listener, list[float]]()
+    for placement in ("in_process", "daemon"):
+        runs.append(watch(model, optimizer, placement=placement))
+        bench.warm_up(optimizer.step, WARM_UP_S)
+        samples[_hooks.listeners.pop()] = []  # or the next would replace it
+    for _ in range(PLACEMENT_TURNS):
+        for watcher, medians in samples.items():
+            _hooks.listeners[:] = [watcher]
+            medians.append(bench.median_ms(optimizer.step, repeats=7))
+    own_ms, daemon_ms = map(statistics.median, samples.values())
+    closed(runs[0], model)
+    return own_ms, daemon_ms, closed(runs[1], model)
+
+
 def monitored_step(bench: Bench, model: nn.Module) -> list[object]:
     gradients, optimizer = gradients_of(model), Idle(model)
     norm_ms = bench.median_ms(lambda: get_total_norm(gradients))
@@ -104,12 +121,7 @@ def monitored_step(bench: Bench, model: nn.Module) -> list[object]:
     named = {name: parameter.grad for name, parameter in model.named_parameters()}
     with libmonitor.Run(placement="in_process") as plain:
         direct_ms = bench.median_ms(lambda: plain.step(named))
-    run = watch(model, optimizer, placement="in_process")
-    own_ms = bench.median_ms(optimizer.step)
-    closed(run, model)
-    run = watch(model, optimizer, placement="daemon")
-    daemon_ms = bench.median_ms(optimizer.step, WARM_UP_S)
-    place = closed(run, model)
+    own_ms, daemon_ms, place = both_placements(bench, model, optimizer)
     ratios = [norm_ms / own_ms, daemon_ms - own_ms, histograms_ms / daemon_ms]
     return [len(gradients), norm_ms, histograms_ms, direct_ms, own_ms, daemon_ms, place, *ratios]
 
@@ -183,7 +195,7 @@ def training(bench: Bench, workload: models.Workload, sizes: list[int], micro_ba
     for _ in range(1 if bench.tiny else math.ceil(14 / len(sizes))):
         round_ms(True)
     plain_ms, slower, hooks_us = [], [], []
-    for turn in range(2 if bench.tiny else TRAINING_ROUNDS):
+    for turn in range(2 if bench.tiny else math.ceil(TRAINING_STEPS / len(sizes))):
         with timed_hooks() as seconds:
             times = {is_watched: round_ms(is_watched) for is_watched in (turn % 2 == 0, turn % 2 == 1)}
         plain_ms.append(times[False])
@@ -263,10 +275,10 @@ def main() -> None:
         "Model | Batches | Plain, ms | Slower, % | Quartiles, % | In the hooks, µs | Placement",
     )
     for build, sizes, micro_batches in (
-        (models.gpt2, [16] * 6, 1),
-        (models.gpt2, [4] * 2, 8),
+        (models.gpt2, [16] * 2, 1),
+        (models.gpt2, [4], 8),
         (models.gpt2, [16, 12, 18, 14, 20], 1),  # the gradients move at every step
-        (models.vit, [256] * 5, 1),
+        (models.vit, [256] * 2, 1),
     ):
         gc.collect()
         torch.cuda.empty_cache()
