@@ -18,11 +18,15 @@ _MOST_LOGGED = 54
 _MOST_NAME_BYTES = 1000
 
 
+def _bare(value: Tensor) -> Tensor:
+    value = local_shard(value.detach())
+    return value.reshape(()) if value.ndim else value
+
+
 def _snapshot(value: Tensor) -> Tensor:
     """The user may change the tensor in place, and a CUDA graph may reuse its memory."""
-    value = local_shard(value.detach())
-    copy = value.clone() if value.dtype is torch.float32 else value.to(torch.float64, copy=True)
-    return copy.reshape(()) if copy.ndim else copy
+    value = _bare(value)
+    return value.clone() if value.dtype is torch.float32 else value.to(torch.float64, copy=True)
 
 
 def _checked(name: str, value: object) -> Value:
@@ -96,7 +100,7 @@ class Scalars:
             if total is None:
                 total = _snapshot(loss)
             else:
-                total = total.double() + on_device(local_shard(loss.detach()).reshape(()), total.device)
+                total = total.double() + on_device(_bare(loss), total.device)
         self._tentative_sum = total
 
     def count_backward(self) -> None:
