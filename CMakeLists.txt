@@ -18,6 +18,9 @@ include(cmake/dependencies.cmake)
 
 add_subdirectory(kernels)
 add_subdirectory(libmonitor)
+# From here on a target's files are compiled in batches, which halves their time. So the private names of
+# those files must not clash.
+set(CMAKE_UNITY_BUILD ON)
 add_subdirectory(daemon)
 add_subdirectory(cli)
 if(MONITOR_GUI)
@@ -25,8 +28,9 @@ if(MONITOR_GUI)
 endif()
 if(MONITOR_TESTS)
   enable_testing()
+  add_subdirectory(tests)
+  set(CMAKE_UNITY_BUILD OFF) # what is timed or copied by users
   add_subdirectory(examples)
   add_subdirectory(bench)
-  add_subdirectory(tests)
 endif()
 include(cmake/install.cmake)

@@ -131,7 +131,7 @@ Proto histogram_of(const query::TensorRow& tensor) {
   return histogram.real(5, std::pow(figures.l2_norm.value_or(0), 2)).reals(6, limits).reals(7, heights);
 }
 
-Proto summary_of(const query::StepRow& step) {
+Proto summary_proto(const query::StepRow& step) {
   Proto summary;
   add_scalar(summary, "loss", step.loss);
   add_scalar(summary, "loss_scale", step.loss_scale);
@@ -140,7 +140,7 @@ Proto summary_of(const query::StepRow& step) {
   return summary;
 }
 
-Proto summary_of(const query::StepTensors& step) {
+Proto summary_proto(const query::StepTensors& step) {
   Proto summary;
   for (const query::TensorRow& tensor : step.tensors) {
     const bool is_damaged = tensor.figures.first_non_finite.has_value();
@@ -181,7 +181,7 @@ void write_attempt(const query::Client& client, const std::string& id, const que
       last_ns = row.time_ns;
       if (alerts.contains(row.step)) alert_times[row.step] = row.time_ns;
       if (!options.wants(row.step)) continue;
-      file.add(row.time_ns, row.step, summary_of(row));
+      file.add(row.time_ns, row.step, summary_proto(row));
       if (row.detail == query::Detail::whole) whole[row.step] = row.time_ns;
     }
   });
@@ -195,7 +195,7 @@ void write_attempt(const query::Client& client, const std::string& id, const que
     questions.push_back({step, options.tensors.name, true, range.attempt});
   for_each_detail(client, id, questions, [&](std::size_t place, const query::StepTensors& tensors) {
     const std::int64_t step = *questions[place].step;
-    file.add(whole[step], step, summary_of(tensors));
+    file.add(whole[step], step, summary_proto(tensors));
   });
 }
 

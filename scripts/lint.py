@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -68,10 +69,17 @@ def language_flags(scratch: Path) -> dict[str, list[str]]:
     return {".c": [*toolchain, "-std=c23"], ".cpp": [*cpp, "-include-pch", precompiled], ".cu": cpp + cuda}
 
 
+def sources_of(unit: Path) -> list[Path]:
+    """The files of one of CMake's batches are checked apart, which shows that each stands alone."""
+    if unit.parent.name != "Unity":
+        return [unit]
+    return [Path(name) for name in re.findall(r'#include "(.+)"', unit.read_text())]
+
+
 def tidy_commands(build: Path, files: list[Path], scratch: Path) -> list[list[str]]:
     """Headers are checked through the files that include them."""
     entries = json.loads((build / "compile_commands.json").read_text())
-    compiled = {Path(entry["file"]): entry["command"] for entry in entries}
+    compiled = {file: entry["command"] for entry in entries for file in sources_of(Path(entry["file"]))}
     language = language_flags(scratch)
     commands = []
     for file in files:

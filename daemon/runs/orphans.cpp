@@ -13,7 +13,7 @@ namespace monitor::daemon {
 namespace fs = std::filesystem;
 namespace {
 
-constexpr const char* kExtension = ".run";
+constexpr const char* kNoteExtension = ".run";
 constexpr std::chrono::milliseconds kBetweenLooks{500};
 
 bool has_died(const history::Head& head) {
@@ -46,7 +46,7 @@ Orphans::~Orphans() {
 std::unique_ptr<RunSink> Orphans::open(const model::RunInfo& run, const fs::path& config) {
   std::unique_ptr<RunSink> sink = sinks_.open(run, config);  // which has checked the id
   const std::scoped_lock lock(mutex_);
-  std::ofstream(runtime_ / (run.id + kExtension)) << config.native();
+  std::ofstream(runtime_ / (run.id + kNoteExtension)) << config.native();
   return sink;
 }
 
@@ -55,7 +55,7 @@ void Orphans::look(bool is_patient) {
   for (fs::directory_iterator entry(runtime_, ignored); entry != fs::directory_iterator();
        entry.increment(ignored)) {
     const fs::path& note = entry->path();
-    if (note.extension() != kExtension || left_alone_.contains(note.stem())) continue;
+    if (note.extension() != kNoteExtension || left_alone_.contains(note.stem())) continue;
     try {
       if (!settle(note, is_patient)) continue;
       const std::scoped_lock lock(mutex_);

@@ -7,7 +7,7 @@ namespace {
 
 constexpr std::size_t kMostDepartures = 12;
 
-void heading(std::string_view words) {
+void section_title(std::string_view words) {
   ImGui::Dummy({0, em(0.15F)});
   const Strong strong;
   wrapped(printable(words), ink.blue);
@@ -28,7 +28,7 @@ void draw_alerts(const Frame& frame, std::int64_t step) {
 
 // The story names them too. Here each is a way to its step and tensor.
 void draw_departures(Frame& frame, const std::vector<query::Departure>& departures) {
-  if (!departures.empty()) heading("Go to a tensor where it left its baseline");
+  if (!departures.empty()) section_title("Go to a tensor where it left its baseline");
   for (int i = 0; i < std::ssize(departures) && i < static_cast<int>(kMostDepartures); ++i) {
     const query::Departure& departure = departures[i];
     const TensorKey key{departure.tensor};
@@ -76,7 +76,7 @@ void ExplanationPanel::draw(Frame& frame) {
       wrapped(printable(story->headline));
     }
     for (const query::Section& section : story->sections) {
-      heading(section.title);
+      section_title(section.title);
       for (const std::string& line : section.lines) wrapped(printable_lines(line));
     }
     draw_departures(frame, story->departures);

@@ -6,7 +6,7 @@
 namespace monitor::gui {
 namespace {
 
-constexpr std::size_t kNameCharacters = 28;
+constexpr std::size_t kRunNameCharacters = 28;
 
 constexpr auto kKeys = std::to_array<std::pair<const char*, const char*>>({
     {"1 to 7", "Go to a view"},
@@ -44,7 +44,7 @@ void draw_run(const Frame& frame, float limit) {
   const query::RunRow& run = *frame.snapshot.run;
   {
     const Strong strong;
-    add(elided(printable(run.name), kNameCharacters), ink.text, limit);
+    add(elided(printable(run.name), kRunNameCharacters), ink.text, limit);
   }
   add(state_text(run), mark_of(run).color, limit);
   if (run.rank_count < run.world_size) {
@@ -54,9 +54,9 @@ void draw_run(const Frame& frame, float limit) {
   }
   if (run.gap_steps > 0) add(grouped(run.gap_steps) + " lost", ink.warning, limit);
   if (const query::RunRow* other = frame.other_run()) {
-    add("against " + elided(printable(other->name), kNameCharacters), ink.other, limit);
+    add("against " + elided(printable(other->name), kRunNameCharacters), ink.other, limit);
   } else if (!frame.view.overlay.empty()) {
-    add("no run " + elided(printable(frame.view.overlay), kNameCharacters), ink.warning, limit);
+    add("no run " + elided(printable(frame.view.overlay), kRunNameCharacters), ink.warning, limit);
   }
   add(grouped(run.steps) + (run.steps == 1 ? " step" : " steps"), ink.dim, limit);
 }

@@ -12,7 +12,7 @@
 namespace monitor::gui {
 namespace {
 
-constexpr float kNameCharacters = 38;
+constexpr float kRowNameCharacters = 38;
 constexpr double kLeastRows = 6;
 
 std::vector<std::string_view> metric_names() {
@@ -250,7 +250,7 @@ std::optional<std::size_t> HeatMap::draw(Frame& frame, const Subject& subject, B
   const Heat* heat = subject.heat;
   if (heat != nullptr) filter(*heat, subject.serial, subject.filter);
   if (heat != nullptr && tools.width() > em(16)) draw_legend(*heat, tools);
-  const float characters = std::clamp(name_characters_ + 2, 10.0F, kNameCharacters);
+  const float characters = std::clamp(name_characters_ + 2, 10.0F, kRowNameCharacters);
   const float gutter = std::round(std::min(characters * character_width(), box.width() / 3));
   draw_health_lane(frame, box, gutter);
   text_at(box.cut_bottom(tick_row_height()).top_left(), {0, -0.2F}, "step", ink.dim);

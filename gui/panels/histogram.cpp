@@ -11,7 +11,7 @@
 namespace monitor::gui {
 namespace {
 
-constexpr float kGutterCharacters = 9;
+constexpr float kCountCharacters = 9;
 constexpr double kHeadroom = 1.1;  // beyond the tallest bar
 // The axis reaches out to a limit of float16 that is within this many decades of the values.
 constexpr double kReachDecades = 6;
@@ -32,7 +32,7 @@ Parts lay_out(Box box, std::string_view caption) {
   const Box line = box.cut_bottom(em(1));
   text_at({(line.left + line.right) / 2, line.top}, {0.5F, 0}, fitted(caption, line.width()), ink.dim);
   box.cut_bottom(tick_row_height());
-  box.cut_left(kGutterCharacters * character_width());
+  box.cut_left(kCountCharacters * character_width());
   const Box formats = box.cut_bottom(em(0.9F) * model::kNarrowFormats.size(), em(0.15F));
   return {box, formats};
 }

@@ -11,7 +11,7 @@ libmonitor.torch.watch(model, optimizer, name="my-model"))";
 constexpr const char* kCpp = R"(monitor::Run run("my-model");  // #include <monitor/monitor.hpp>
 run.step(gradients, {.stream = stream, .loss = loss});  // after each backward pass)";
 
-void heading(std::string_view words) {
+void headline(std::string_view words) {
   const Strong strong(1.4F);
   text(words);
 }
@@ -31,7 +31,7 @@ void draw_welcome(const Snapshot& snapshot) {
   ImGui::PushTextWrapPos(ImGui::GetCursorPosX() + width);
   ImGui::BeginGroup();
   if (snapshot.problem.empty()) {
-    heading("No runs yet");
+    headline("No runs yet");
     paragraph("With PyTorch, add this to your trainer, or start it with `python -m libmonitor`:", ink.dim);
     paragraph(kPython, ink.teal);
     paragraph("In C++:", ink.dim);
@@ -42,7 +42,7 @@ void draw_welcome(const Snapshot& snapshot) {
         ink.dim);
     paragraph("./dev demo", ink.teal);
   } else {
-    heading(snapshot.connection == Connection::lost ? "No daemon answers" : "This run cannot be shown");
+    headline(snapshot.connection == Connection::lost ? "No daemon answers" : "This run cannot be shown");
     paragraph(printable_lines(snapshot.problem), ink.text);
     paragraph("The dashboard keeps trying.", ink.dim);
   }

@@ -14,8 +14,8 @@ using query::Decision;
 using query::Ending;
 
 // Its gradient is four equal elements, so the norm is twice their value.
-struct Trainer {
-  explicit Trainer(std::unique_ptr<Rig> chosen) : rig(std::move(chosen)) {}
+struct SmallTrainer {
+  explicit SmallTrainer(std::unique_ptr<Rig> chosen) : rig(std::move(chosen)) {}
 
   Verdict step(float value, Step step) {
     rig->fill(gradient.get(), 4, value);
@@ -41,7 +41,7 @@ struct Trainer {
 }  // namespace
 
 TEMPLATE_TEST_CASE("one number of the verdict both unscales and clips", "", Cpu, Gpu) {
-  Trainer trainer(TestType::rig());
+  SmallTrainer trainer(TestType::rig());
   const Verdict clipped = trainer.step(4 * 1024, {.loss_scale = 1024.0, .max_norm = 2});
   CHECK(clipped.grad_norm == 8);
   CHECK_THAT(clipped.grad_scale, WithinULP(1024 * 8.000001F / 2, 1));
@@ -60,7 +60,7 @@ TEMPLATE_TEST_CASE("one number of the verdict both unscales and clips", "", Cpu,
 }
 
 TEMPLATE_TEST_CASE("a spike is skipped and leaves the scale alone", "", Cpu, Gpu) {
-  Trainer trainer(TestType::rig());
+  SmallTrainer trainer(TestType::rig());
   Scaler start = monitor_scaler_default();
   start.scale = 8;
   start.growth_interval = 21;
@@ -84,7 +84,7 @@ TEMPLATE_TEST_CASE("a spike is skipped and leaves the scale alone", "", Cpu, Gpu
 }
 
 TEMPLATE_TEST_CASE("hysteresis and giving up are logged as holds", "", Cpu, Gpu) {
-  Trainer trainer(TestType::rig());
+  SmallTrainer trainer(TestType::rig());
   Scaler start = monitor_scaler_for(MONITOR_POLICY_DEEPSPEED);
   start.scale = 2;
   const Step step{.scaler = trainer.upload(start)};
@@ -101,7 +101,7 @@ TEMPLATE_TEST_CASE("hysteresis and giving up are logged as holds", "", Cpu, Gpu)
 }
 
 TEMPLATE_TEST_CASE("a trainer with its own scaler can tell of its loss and its skips", "", Cpu, Gpu) {
-  Trainer trainer(TestType::rig());
+  SmallTrainer trainer(TestType::rig());
   trainer.step(1, {.loss = 24.0,
                    .loss_scale = 8.0,
                    .loss_is_scaled = true,
