@@ -9,8 +9,6 @@
 namespace monitor::history {
 namespace {
 
-constexpr float kNoFigure = std::numeric_limits<float>::quiet_NaN();
-
 // Most counts are 0 for every tensor, and one step's least value is its greatest.
 enum class Form : std::uint8_t { constant, single, pairs };
 
@@ -69,8 +67,8 @@ std::vector<Stretch> read_stretches(std::string_view bytes) {
 
 void Extremes::grow(std::size_t keys) {
   if (keys <= min.size()) return;
-  min.resize(keys, kNoFigure);
-  max.resize(keys, kNoFigure);
+  min.resize(keys, kNone);
+  max.resize(keys, kNone);
 }
 
 // Without branches, so that it is vectorised: std::fmin is a call for each value.

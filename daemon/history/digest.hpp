@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 #include <span>
 #include <string>
 #include <string_view>
@@ -12,6 +13,8 @@
 #include "kernels/core/tensor_scan.hpp"
 
 namespace monitor::history {
+
+inline constexpr float kNone = std::numeric_limits<float>::quiet_NaN();
 
 struct Stretch {
   std::uint64_t first_sequence = 0;

@@ -14,8 +14,6 @@ using query::Column;
 using query::TensorName;
 using Part = std::optional<std::size_t>;  // empty for one that the file does not have
 
-constexpr float kNone = std::numeric_limits<float>::quiet_NaN();
-
 Part part_of(Database& database, const std::string& metric) {
   Statement row(database, "SELECT part FROM metrics WHERE name = ?");
   return row.with(metric).executeStep() ? Part(row.count(0)) : std::nullopt;

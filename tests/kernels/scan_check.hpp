@@ -16,6 +16,8 @@
 
 namespace monitor::test {
 
+inline constexpr std::size_t kLong = 300'007;  // more than one thread or block takes
+
 using Backend = std::function<decltype(scan_on_gpu)>;
 
 // These two keep one scanner for the whole program, so whatever a scan leaves behind meets the next.

@@ -10,7 +10,6 @@ using namespace kernels;
 using Limits = std::numeric_limits<double>;
 
 constexpr DType kFloat64 = DType::float64;
-constexpr std::size_t kManyDoubles = 300'007;
 
 SCAN_TEST("float64 values beyond float32's range go to the end bins", "") {
   const Values values{1e300,  0x1p128, Limits::max(), 1e-300, 0x1p-150, -1e39, -Limits::denorm_min(),
@@ -40,14 +39,13 @@ SCAN_TEST("float64 counts its own subnormals and not float32's", "") {
   for (std::size_t i = 0; i < 30'000 * kinds.size(); ++i) values.push_back(kinds[i % kinds.size()]);
   CHECK(checked_scan(backend, kFloat64, kinds).partial.subnormal_count == 2);
   CHECK(checked_scan(backend, kFloat64, values).partial.subnormal_count == 60'000);
-  CHECK(checked_scan(backend, kFloat64, Values(kManyDoubles, 1e-310)).partial.subnormal_count ==
-        kManyDoubles);
+  CHECK(checked_scan(backend, kFloat64, Values(kLong, 1e-310)).partial.subnormal_count == kLong);
 }
 
 SCAN_TEST("float64 extremes are told apart by their last bit", "") {
   Batch batch;
   for (const double base : {1.0, -1e200, 1e-200, 1e-320}) {
-    Values values(kManyDoubles, base);
+    Values values(kLong, base);
     values[200'001] = values[250'000] = std::nextafter(base, kInf);
     values[77] = values[78] = std::nextafter(base, -kInf);
     batch.add(kFloat64, values, 1);
@@ -69,11 +67,11 @@ SCAN_TEST("float64 figures that fit are right though the squares do not fit", ""
 }
 
 SCAN_TEST("a float64 tensor may span the whole range in any order", "") {
-  Values rising = normal_values(kManyDoubles, 1);
-  for (std::size_t i = 0; i < kManyDoubles; ++i)
-    rising[i] = std::ldexp(rising[i], static_cast<int>(i * 2070 / kManyDoubles) - 1074);
-  Values mixed(kManyDoubles);
-  for (std::size_t i = 0; i < kManyDoubles; ++i) mixed[i] = rising[i * 7919 % kManyDoubles];
+  Values rising = normal_values(kLong, 1);
+  for (std::size_t i = 0; i < kLong; ++i)
+    rising[i] = std::ldexp(rising[i], static_cast<int>(i * 2070 / kLong) - 1074);
+  Values mixed(kLong);
+  for (std::size_t i = 0; i < kLong; ++i) mixed[i] = rising[i * 7919 % kLong];
   checked_scan(
       backend,
       Batch().add(kFloat64, rising).add(kFloat64, {rising.rbegin(), rising.rend()}).add(kFloat64, mixed));
@@ -84,7 +82,7 @@ SCAN_TEST("zeros and NaNs do not hide tiny or huge float64 values", "") {
     Batch batch;
     for (const double rest : {0.0, kNan}) {
       Values values = normal_values(1000, 1, size, size);
-      values.resize(kManyDoubles, rest);
+      values.resize(kLong, rest);
       batch.add(kFloat64, values).add(kFloat64, {values.rbegin(), values.rend()});
     }
     checked_scan(backend, batch);

@@ -12,8 +12,6 @@ namespace {
 using namespace kernels;
 using Counts = std::vector<std::uint64_t>;
 
-constexpr std::size_t kLong = 300'007;  // more than one thread or block takes
-
 Histogram histogram_of(const Scanned& scanned) { return expand(scanned.bins.value()); }
 
 // Values a few units in the last place apart.
